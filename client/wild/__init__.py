@@ -1,0 +1,1 @@
+"""Wildgrid from Python."""

@@ -1,0 +1,1 @@
+"""Everything that runs on OpenCL devices: scanning and training."""

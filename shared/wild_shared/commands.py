@@ -1,0 +1,34 @@
+"""What the three commands share: how they are built, and how they end when something goes wrong."""
+
+import sys
+
+import typer
+
+from wild_shared.errors import WildError
+
+
+def new_app(description: str) -> typer.Typer:
+    """A command group with plain help, which starts several times faster than the styled kind."""
+    return typer.Typer(
+        help=description,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+
+
+def run(app: typer.Typer) -> None:
+    """Run a command; a failure that the user can mend is one line on standard error and exit status 1."""
+    try:
+        app()
+    except (WildError, OSError) as error:
+        print(f"error: {explain(error)}", file=sys.stderr)
+        sys.exit(1)
+
+
+def explain(error: Exception) -> str:
+    """One line for a person."""
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}; check the path, its permissions and the free space"
+    return " ".join(str(error).splitlines())

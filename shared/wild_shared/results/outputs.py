@@ -1,0 +1,89 @@
+"""The files in a video's result folder. `wild detect` and the coordinator both write them here."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from wild_shared import __version__
+from wild_shared.files import write_file
+from wild_shared.model import Model
+from wild_shared.results.chart import draw_chart
+from wild_shared.results.events import Event, find_events
+from wild_shared.results.presence import Decision, decide
+from wild_shared.results.series import Series
+from wild_shared.settings import Analysis
+
+SCAN_FILE = "scan.safetensors"
+RECORD_FILE = "record.json"
+RESULT_FILES = (SCAN_FILE, "series.csv", "events.csv", "series.png", RECORD_FILE)
+
+
+@dataclass(frozen=True)
+class Findings:
+    events: list[Event]
+    notes: list[str]
+    """What the researcher should know before trusting the events."""
+
+
+def write_results(folder: Path, name: str, series: Series, model: Model, analysis: Analysis) -> Findings:
+    """Decide, and write RESULT_FILES. The record comes last, so a folder that has one is whole."""
+    findings, files = render_results(name, series, model, analysis)
+    (folder / RECORD_FILE).unlink(missing_ok=True)
+    for file_name, content in files.items():
+        write_file(folder / file_name, content)
+    return findings
+
+
+def render_results(name: str, series: Series, model: Model, analysis: Analysis) -> tuple[Findings, dict[str, bytes]]:
+    """Decide, and return the content of each of RESULT_FILES. `name` is the source's path as the user knows it."""
+    decision = decide(series, model.calibration, analysis)
+    findings = Findings(find_events(series, decision), _notes(series))
+    record = {
+        "wildgrid": __version__,
+        "source": name,
+        "scan": series.scan.model_dump(mode="json"),
+        "analysis": analysis.model_dump(mode="json"),
+        "calibration": model.calibration.model_dump(mode="json"),
+        "notes": findings.notes,
+    }
+    contents = (
+        series.to_bytes(),
+        _series_csv(series, decision),
+        _events_csv(findings.events, series.scan.timed),
+        draw_chart(name, series, findings.events),
+        json.dumps(record, indent=2).encode() + b"\n",
+    )
+    return findings, dict(zip(RESULT_FILES, contents, strict=True))
+
+
+def _series_csv(series: Series, decision: Decision) -> bytes:
+    timed = series.scan.timed
+    red = np.where(series.features["decoded"], series.features["red"], -1).tolist()
+    present = np.where(decision.known, decision.present, -1).tolist()
+    rows = (
+        f"{frame},{f'{time:.3f}' if timed else ''},{'' if total < 0 else total},{'' if there < 0 else there}\n"
+        for frame, time, total, there in zip(series.frames.tolist(), series.times.tolist(), red, present, strict=False)
+    )
+    return ("frame,time_s,red,present\n" + "".join(rows)).encode()
+
+
+def _events_csv(events: list[Event], timed: bool) -> bytes:
+    rows = ["kind,start_frame,end_frame,start_s,end_s,duration_s,confidence\n"]
+    for event in events:
+        times = f"{event.start_s:.3f},{event.end_s:.3f},{event.end_s - event.start_s:.3f}" if timed else ",,"
+        confidence = "" if event.confidence is None else f"{event.confidence:.2f}"
+        rows.append(f"{event.kind},{event.start_frame},{event.end_frame},{times},{confidence}\n")
+    return "".join(rows).encode()
+
+
+def _notes(series: Series) -> list[str]:
+    notes = []
+    if missing := int((series.features["decoded"] == 0).sum()):
+        notes.append(f"{missing} of {len(series.frames)} frames could not be read or scanned, and are unknown")
+    if series.scan.shortened:
+        notes.append("the file is cut short: it ends before the length that it declares")
+    if not series.scan.timed:
+        notes.append("the file has no timestamps, so times are left empty; give its rate with --frame-rate")
+    return notes

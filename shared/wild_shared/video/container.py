@@ -1,0 +1,61 @@
+"""Opening a user's file, and nothing but that file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeAlias
+
+import av
+from av.container import InputContainer
+from av.video.stream import VideoStream
+
+from wild_shared.errors import VideoError
+
+Packet: TypeAlias = "av.Packet[VideoStream]"
+
+VIDEO_SUFFIXES = frozenset(
+    [".264", ".265", ".3gp", ".asf", ".avi", ".dav", ".dv", ".flv", ".h264", ".h265", ".hevc", ".m2t", ".m2ts", ".m2v", ".m4v", ".mjpeg", ".mjpg", ".mkv", ".mod", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".tod", ".ts", ".vob", ".webm", ".wmv"]
+)
+PICTURE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png"})
+
+# Playlists and scripts are formats too, and would open other files and addresses.
+_FORMATS = (
+    "asf,avi,bmp_pipe,dhav,dv,flv,h264,hevc,jpeg_pipe,m4v,matroska,mjpeg,mov,mpeg,mpegts,mpegvideo,mxf,ogg,png_pipe,"
+    "image2,yuv4mpegpipe"
+)
+
+
+@contextmanager
+def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
+    """The container and its main picture stream. Raises VideoError with the cause, but not the file's name."""
+    try:
+        if path.stat().st_size == 0:
+            raise VideoError("the file is empty; copy it from the camera again")
+        container = av.open(
+            f"file:{path.absolute()}",
+            container_options={"format_whitelist": _FORMATS, "protocol_whitelist": "file", "pattern_type": "none"},
+            metadata_errors="ignore",
+        )
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        raise VideoError(f"cannot open the file ({error.strerror}); check its path and permissions") from error
+    except av.FFmpegError as error:
+        raise VideoError(_why_unreadable(path)) from error
+    with container:
+        streams = [s for s in container.streams.video if not s.disposition & av.stream.Disposition.attached_pic]
+        streams = [s for s in streams if s.codec_context is not None]
+        if not streams:
+            raise VideoError("the file holds no video that can be decoded; convert it to H.264")
+        yield container, max(streams, key=lambda stream: stream.width * stream.height)
+
+
+def packets(container: InputContainer, stream: VideoStream) -> Iterator[Packet]:
+    """The stream's packets in decoding order, as far as the file can be read."""
+    with suppress(av.InvalidDataError, av.EOFError):
+        yield from (packet for packet in container.demux(stream) if packet.size)
+
+
+def _why_unreadable(path: Path) -> str:
+    with path.open("rb") as file:
+        if file.read(8)[4:] == b"ftyp":
+            return "the MP4 has no usable index, as when recording is cut off; repair it with a tool such as untrunc"
+    return "not a video or picture that can be read; check the file, or convert it to H.264, JPEG or PNG"
