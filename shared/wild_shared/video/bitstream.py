@@ -98,7 +98,8 @@ def _hevc_unit(unit: bytes) -> bytes:
 
 def _hevc_setup(setup: bytes) -> bytes:
     """An hvcC record without its arrays of SEI units."""
-    arrays, at = [], 23
+    arrays: list[bytes] = []
+    at = 23
     while at + 3 <= len(setup):
         start, at = at, at + 3
         for _ in range(int.from_bytes(setup[start + 1 : at])):
@@ -116,7 +117,8 @@ def _theora_setup(setup: bytes) -> bytes:
 
 def _jpeg(packet: bytes) -> bytes:
     """Drops comments, application segments but AVI1 and Adobe's, and whatever trails the picture."""
-    parts, at, fields = [], 0, 1
+    parts: list[bytes] = []
+    at, fields = 0, 1
     while found := _JPEG_MARKER.search(packet, at):
         start, marker = found.start(), found[0][1]
         if parts and parts[-1][:2] == b"\xff\xda":

@@ -13,9 +13,11 @@ from wild_shared.errors import VideoError
 
 Packet: TypeAlias = "av.Packet[VideoStream]"
 
-VIDEO_SUFFIXES = frozenset(
-    [".264", ".265", ".3gp", ".asf", ".avi", ".dav", ".dv", ".flv", ".h264", ".h265", ".hevc", ".m2t", ".m2ts", ".m2v", ".m4v", ".mjpeg", ".mjpg", ".mkv", ".mod", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".tod", ".ts", ".vob", ".webm", ".wmv"]
+_VIDEO_ENDINGS = (
+    "264 265 3gp asf avi dav dv flv h264 h265 hevc m2t m2ts m2v m4v mjpeg mjpg mkv mod mov mp4 mpeg mpg mts mxf ogv "
+    "tod ts vob webm wmv"
 )
+VIDEO_SUFFIXES = frozenset(f".{ending}" for ending in _VIDEO_ENDINGS.split())
 PICTURE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png"})
 
 # Playlists and scripts are formats too, and would open other files and addresses.

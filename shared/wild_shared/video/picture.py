@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import cast
 
 import av
 import cv2
@@ -69,7 +70,7 @@ def _planes(frame: av.VideoFrame, stream: Stream) -> tuple[list[Array], Colour]:
         family, bits = _family(frame.format.name)
     planes = []
     for plane in frame.planes[: 1 if family == "gray" else 3]:
-        rows = np.frombuffer(plane, np.uint8 if bits == 8 else "<u2", plane.height * plane.line_size // -(-bits // 8))
+        rows = np.frombuffer(cast(bytes, plane), np.uint8 if bits == 8 else "<u2")
         pixels = rows.reshape(plane.height, -1)[:, : plane.width]
         planes.append(pixels if bits == 8 else (pixels >> (bits - 8)).astype(np.uint8))
     if family == "gbrp":

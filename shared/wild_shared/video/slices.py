@@ -39,7 +39,7 @@ class Slice:
         return np.sort(self.frames[self.flags & Flag.WANTED > 0])
 
     def to_bytes(self) -> bytes:
-        arrays = {
+        arrays: dict[str, Array] = {
             "setup": np.frombuffer(self.setup, np.uint8),
             "content": np.frombuffer(b"".join(self.packets), np.uint8),
             "sizes": np.array([len(packet) for packet in self.packets], np.int64),

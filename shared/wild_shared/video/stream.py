@@ -1,7 +1,7 @@
 """What a decoder needs to know about a video stream, with nothing else from its file."""
 
 from enum import IntFlag
-from typing import Literal, cast
+from typing import Any, Literal, cast
 
 import av
 from pydantic import Field
@@ -72,10 +72,10 @@ class Stream(Record):
         return context
 
 
-def numbered_packet(content: bytes, number: int) -> "av.Packet[av.VideoStream]":
+def numbered_packet(content: bytes, number: int) -> "av.Packet[Any]":
     """A packet whose frame will carry `number` as its `pts`."""
     # Decoders read past the end and need zeros there, which only a packet that FFmpeg allocated has.
-    packet: av.Packet[av.VideoStream] = av.Packet(len(content))
+    packet = av.Packet(len(content))
     packet.update(content)
     packet.pts = number
     return packet

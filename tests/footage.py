@@ -1,0 +1,53 @@
+"""Small generated clips and models for tests."""
+
+import os
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from wild_shared.model import TABLE_I, Model, Network, weight_shapes
+from wild_shared.video.writer import video_writer
+
+
+def real(*parts):
+    """A path in the real test footage; skips the test where there is none."""
+    if not os.environ.get("WILD_TEST_DATA"):
+        pytest.skip("WILD_TEST_DATA is not set")
+    return Path(os.environ["WILD_TEST_DATA"], *parts)
+
+
+def random_model(seed=0, widths=TABLE_I):
+    """Untrained weights whose scores vary widely from window to window."""
+    rng = np.random.default_rng(seed)
+    weights = {
+        name: rng.normal(0, np.sqrt(2 / np.prod(shape[1:])) if len(shape) > 1 else 0.1, shape).astype(np.float32)
+        for name, shape in weight_shapes(widths).items()
+    }
+    return Model(Network(widths, weights))
+
+
+def texture(width, height, seed=0):
+    """An RGB picture with both coarse and fine detail."""
+    rng = np.random.default_rng(seed)
+    coarse = cv2.resize(rng.uniform(30, 225, (height // 12 + 2, width // 12 + 2, 3)), (width, height))
+    return np.clip(coarse + rng.normal(0, 12, (height, width, 3)), 0, 255).astype(np.uint8)
+
+
+def moving_pictures(count, size=(96, 64), seed=0):
+    """Pictures that all differ: a disc crosses a texture that drifts."""
+    ground = texture(*size, seed)
+    for number in range(count):
+        picture = np.roll(ground, number // 3, axis=1)
+        cv2.circle(picture, (number * 5 % size[0], number * 2 % size[1]), 11, (250, 240, 230), cv2.FILLED)
+        yield picture
+
+
+def write_clip(path, count=60, size=(96, 64), rate=10, gop=10, seed=0):
+    """H.264 with B-frames and a key every `gop` frames."""
+    options = {"preset": "veryfast", "x264-params": f"keyint={gop}:min-keyint={gop}:scenecut=0:bframes=2"}
+    with video_writer(path, size, rate, options) as write:
+        for number, picture in enumerate(moving_pictures(count, size, seed)):
+            write(picture, number / rate)
+    return path
