@@ -1,1 +1,29 @@
-"""Wildgrid from Python."""
+"""Wildgrid from Python: `wild.train`, `wild.detect` and `wild.submit` do what the commands of those names do."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from wild_shared import __version__
+from wild_shared.errors import WildError
+
+if TYPE_CHECKING:
+    from wild.detection import detect
+    from wild.remote import submit
+    from wild_shared.model import Model
+    from wild_shared.settings import Analysis
+
+# Loaded on first use, so that `wild --help` does not wait for OpenCL and FFmpeg.
+_HOMES = {
+    "Analysis": "wild_shared.settings",
+    "Model": "wild_shared.model",
+    "detect": "wild.detection",
+    "submit": "wild.remote",
+}
+
+__all__ = ["Analysis", "Model", "WildError", "__version__", "detect", "submit"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'wild' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

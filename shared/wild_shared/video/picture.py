@@ -13,9 +13,9 @@ from wild_shared.records import Array
 from wild_shared.video.stream import Stream
 
 Colour = tuple[int, ...]
-"""Red, green and blue in turn as the weights of the three planes and a constant, in 65,536ths."""
+"""Red, green and blue in turn as the weights of the three planes and a constant, in 4,096ths."""
 
-_GBR: Colour = (0, 0, 1 << 16, 0, 1 << 16, 0, 0, 0, 0, 1 << 16, 0, 0)
+_GBR: Colour = (0, 0, 4096, 0, 4096, 0, 0, 0, 0, 4096, 0, 0)
 _UNSPECIFIED, _FULL_RANGE = 2, 2
 _BT601 = (0.299, 0.114)
 # The shares of red and blue in luma, by FFmpeg's number for the matrix. Untagged video is BT.601, as in FFmpeg.
@@ -40,16 +40,14 @@ class Picture:
 
     def rgb(self) -> Array:
         """The pixels that the network sees, as [row, column, channel]."""
-        luma, first, second = (plane.astype(np.int32) for plane in self.planes)
+        luma, *tints = self.planes
         height, width = luma.shape
-        rgb = np.empty((height, width, 3), np.uint8)
-        for channel in range(3):
-            of_luma, of_first, of_second, constant = self.colour[4 * channel : 4 * channel + 4]
-            tint = of_first * first + of_second * second + constant
-            if self.subsampled:
-                tint = tint.repeat(2, axis=1).repeat(2, axis=0)[:height, :width]
-            rgb[..., channel] = np.clip((of_luma * luma + tint) >> 16, 0, 255)
-        return rgb
+        if self.subsampled:
+            tints = [cv2.resize(t, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)[:height, :width] for t in tints]
+        # float32 holds every term exactly, and the nudge turns rounding into the kernel's shift.
+        matrix = (np.reshape(self.colour, (3, 4)) - [0, 0, 0, 2047.5]) / 4096
+        levels = cv2.transform(cv2.merge([luma, *tints]).astype(np.float32), matrix)
+        return cv2.add(levels, (0, 0, 0), dtype=cv2.CV_8U)
 
 
 def to_picture(frame: av.VideoFrame, stream: Stream, size: tuple[int, int]) -> Picture:
@@ -102,8 +100,8 @@ def _yuv_colour(matrix: int, full_range: bool) -> Colour:
     from_u, from_v = 2 * (1 - blue) * chroma, 2 * (1 - red) * chroma
     colour: list[int] = []
     for row in ((luma, 0, from_v), (luma, -from_u * blue / green, -from_v * red / green), (luma, from_u, 0)):
-        y, u, v = (round(weight * 65536) for weight in row)
-        colour += [y, u, v, 32768 - black * y - 128 * (u + v)]
+        y, u, v = (round(weight * 4096) for weight in row)
+        colour += [y, u, v, 2048 - black * y - 128 * (u + v)]
     return tuple(colour)
 
 

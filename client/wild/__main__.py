@@ -1,0 +1,3 @@
+from wild.cli import main
+
+main()

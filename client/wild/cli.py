@@ -1,0 +1,86 @@
+"""The `wild` command. Each command imports what it needs when it runs."""
+
+import json
+import sys
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from wild import options
+from wild_shared.commands import new_app, run
+
+app = new_app("Find animals in nest-camera video, on this machine or on volunteers'.")
+
+
+@app.command()
+def devices(as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list.")] = False) -> None:
+    """List the OpenCL devices, and test each one."""
+    from wild_kernels.engine import survey_devices
+    from wild_kernels.runtime import how_to_get_a_driver
+    from wild_shared.errors import DeviceError
+
+    rows = survey_devices()
+    if as_json:
+        print(json.dumps(rows, indent=2))
+        return
+    for row in rows:
+        verdict = row["problem"] or ("usable" if row["default"] else "usable, when named with --device")
+        print(f"{row['id']:<24} {row['name']} ({row['platform']}): {verdict}")
+    if not any(row["usable"] for row in rows):
+        raise DeviceError(f"no usable OpenCL device; {how_to_get_a_driver()}")
+
+
+@app.command()
+def detect(
+    paths: options.Paths,
+    model: options.ModelPath,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where the results go.")],
+    stride: options.Stride = None,
+    scale: options.Scale = None,
+    fps: options.Fps = None,
+    frame_rate: options.FrameRate = None,
+    masks: options.Masks = None,
+    nest: options.Nest = None,
+    smooth: options.Smooth = None,
+    device: options.Devices = None,
+    heatmap: Annotated[bool, typer.Option("--heatmap", help="Also write the red and blue prediction video.")] = False,
+    overlay: Annotated[bool, typer.Option("--overlay", help="Write it laid over the footage.")] = False,
+) -> None:
+    """Scan footage on this machine, and write each file's series, events and chart."""
+    from wild import detection
+
+    def report(outcome: detection.Outcome) -> None:
+        if outcome.error:
+            print(f"error: {outcome.name}: {outcome.error}", file=sys.stderr)
+        for note in outcome.notes:
+            print(f"note: {outcome.name}: {note}", file=sys.stderr)
+
+    started = time.monotonic()
+    analysis = options.analysis(
+        stride=stride, scale=scale, fps=fps, frame_rate=frame_rate, masks=masks, nest=nest, smooth=smooth
+    )
+    summary = detection.detect(
+        paths,
+        model,
+        output,
+        devices=device or (),
+        heatmap=heatmap,
+        overlay=overlay,
+        on_outcome=report,
+        **dict(analysis),
+    )
+    for path in summary.skipped:
+        print(f"skipped: {path} is not a video or picture", file=sys.stderr)
+    scanned = [outcome.scanned for outcome in summary.outcomes if outcome.scanned]
+    print(
+        f"{len(scanned)} scanned ({sum(scanned):,} frames in {time.monotonic() - started:.1f} s), "
+        f"{len(summary.outcomes) - len(scanned) - len(summary.failed)} already done, "
+        f"{len(summary.skipped)} skipped, {len(summary.failed)} failed. Results are in {output}"
+    )
+    raise typer.Exit(bool(summary.failed))
+
+
+def main() -> None:
+    run(app)

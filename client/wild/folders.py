@@ -1,0 +1,77 @@
+"""A source's result folder on the researcher's disk: whose it is, and what in it is still good."""
+
+import json
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from wild_shared.errors import InputError, ResultError
+from wild_shared.files import sha256, write_file
+from wild_shared.results.features import ScanResult
+from wild_shared.results.outputs import RESULT_FILES, SCAN_FILE
+from wild_shared.results.series import Scan, Series
+from wild_shared.video.spans import Span
+
+_OWNER = ".source.json"
+_UNITS = ".units"
+HEATMAP = "heatmap.mp4"
+
+
+@dataclass(frozen=True)
+class ResultFolder:
+    path: Path
+    source: Path
+
+    def unchanged_series(self, question: str) -> Series | None:
+        """The stored series, if it answers `question` and the source's size and date are as they were."""
+        return self._stored_series() if self._owner() == self._identity(question) else None
+
+    def claim(self, scan: Scan) -> Series | None:
+        """Take the folder for `scan`, clearing away results of any other. Returns its series if that is here whole.
+
+        Raises InputError rather than replace the results of another source.
+        """
+        if self.path.is_file():
+            raise InputError(f"{self.path} is a file, so the results cannot go there; choose another -o folder")
+        stored, owner = self._stored_series(), self._owner().get("path")
+        if owner not in (None, str(self.source)) and not (stored and stored.scan.footage == scan.footage):
+            raise InputError(f"{self.path} holds the results of {owner}; choose another -o folder, or delete it")
+        self.mark(question=None)
+        if stored and stored.scan == scan and stored.features["decoded"].all():
+            return stored
+        for name in (*reversed(RESULT_FILES), HEATMAP, "heatmap.png"):
+            (self.path / name).unlink(missing_ok=True)
+        return None
+
+    def mark(self, question: str | None) -> None:
+        """Record the source, and the question that the stored series answers once there is one."""
+        write_file(self.path / _OWNER, json.dumps(self._identity(question)).encode())
+        if question:
+            shutil.rmtree(self.path / _UNITS, ignore_errors=True)
+
+    def saved_unit(self, scan: Scan, span: Span) -> ScanResult | None:
+        """A unit that an interrupted run finished."""
+        with suppress(OSError, ResultError):
+            return ScanResult.from_bytes(self._unit_path(scan, span).read_bytes(), span.rows)
+        return None
+
+    def save_unit(self, scan: Scan, span: Span, result: ScanResult) -> None:
+        write_file(self._unit_path(scan, span), result.to_bytes(), durable=True)
+
+    def _unit_path(self, scan: Scan, span: Span) -> Path:
+        return self.path / _UNITS / sha256((scan.model_dump_json() + span.model_dump_json()).encode())[:32]
+
+    def _identity(self, question: str | None) -> dict[str, object]:
+        status = self.source.stat()
+        return {"path": str(self.source), "size": status.st_size, "modified": status.st_mtime_ns, "question": question}
+
+    def _owner(self) -> dict[str, object]:
+        with suppress(OSError, ValueError, TypeError):
+            return dict(json.loads((self.path / _OWNER).read_bytes()))
+        return {}
+
+    def _stored_series(self) -> Series | None:
+        with suppress(OSError, ResultError):
+            return Series.from_bytes((self.path / SCAN_FILE).read_bytes())
+        return None

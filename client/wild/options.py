@@ -1,0 +1,54 @@
+"""Command-line options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from wild_shared.errors import InputError
+
+if TYPE_CHECKING:
+    from wild_shared.settings import Analysis
+
+Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Videos, pictures or folders of them.")]
+ModelPath = Annotated[Path, typer.Option("--model", "-m", metavar="MODEL", help="A model from `wild train`.")]
+Devices = Annotated[
+    list[str] | None, typer.Option("--device", metavar="ID", help="A device from `wild devices`; repeat for more.")
+]
+Stride = Annotated[int | None, typer.Option(metavar="N", help="Pixels between windows. [default: 15]")]
+Scale = Annotated[float | None, typer.Option(metavar="F", help="Working scale. [default: the model's]")]
+Fps = Annotated[float | None, typer.Option(metavar="F", help="Analyse at most this many frames a second.")]
+FrameRate = Annotated[float | None, typer.Option(metavar="F", help="Frame rate of footage that has no timestamps.")]
+Masks = Annotated[
+    list[str] | None, typer.Option("--mask", metavar="X,Y,W,H", help="A region to ignore; repeat for more.")
+]
+Nest = Annotated[str | None, typer.Option(metavar="X,Y,W,H", help="The nest, to tell on-nest from present.")]
+Smooth = Annotated[
+    float | None, typer.Option(metavar="SECONDS", help="Clear evidence needed to start or end a bout. [default: 1]")
+]
+
+
+def parse_box(text: str) -> tuple[int, int, int, int]:
+    try:
+        x, y, w, h = (round(float(part)) for part in text.split(","))
+    except (ValueError, OverflowError):
+        raise typer.BadParameter(f"{text!r} is not a box; give four numbers as X,Y,W,H") from None
+    return x, y, w, h
+
+
+def analysis(
+    *, masks: list[str] | None = None, nest: str | None = None, smooth: float | None = None, **numbers: Any
+) -> "Analysis":
+    """The analysis that the options ask for. `numbers` are stride, scale, fps and frame_rate; None is the default."""
+    from wild_shared.settings import Analysis
+
+    given = {
+        **numbers,
+        "masks": [parse_box(mask) for mask in masks or ()],
+        "nest": parse_box(nest) if nest else None,
+        "smooth_s": smooth,
+    }
+    try:
+        return Analysis.of(**{name: value for name, value in given.items() if value is not None})
+    except InputError as error:
+        raise typer.BadParameter(str(error)) from None

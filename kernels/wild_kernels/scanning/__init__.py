@@ -1,0 +1,1 @@
+"""Running the network over every window of many frames."""
