@@ -1,0 +1,286 @@
+"""A coordinator from Python: `submit` for the whole round trip, `Coordinator` for each step."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import NoneType
+from typing import Any, Self, TypeVar
+
+from pydantic import ValidationError
+
+from wild.fetching import Outcome, fetch_video
+from wild.progress import progress_bar
+from wild_client.backoff import Backoff
+from wild_client.connection import PATIENT, Connection, Refused, Unavailable
+from wild_client.options import DEFAULT_SERVER
+from wild_shared.commands import explain
+from wild_shared.errors import InputError
+from wild_shared.files import file_sha256
+from wild_shared.model import Model
+from wild_shared.protocol.base import MAX_JOB_VIDEOS, MAX_WAIT_S, one_line
+from wild_shared.protocol.jobs import Job, JobOptions, JobState, JobVideo, NewJob, NewVideo, Share, Unit, Upload, Video
+from wild_shared.protocol.people import Account, SignInLink
+from wild_shared.records import first_problem
+from wild_shared.settings import Analysis
+from wild_shared.sources import Source, find_sources
+
+T = TypeVar("T")
+Listed = TypeVar("Listed", Job, JobVideo, Unit)
+PIECE_BYTES = 32 << 20
+"""An upload goes in requests of this size, which proxies let through."""
+PATIENCE_S = 900
+"""How long a coordinator that has answered before may be away, as for a restart."""
+AT_ONCE = 4
+_PAGE = 500
+
+
+class Coordinator:
+    """Use as `with Coordinator() as lab: lab.jobs()`. The defaults are WILD_SERVER and WILD_TOKEN.
+
+    `on_note` hears what a person would want to know while waiting.
+    """
+
+    def __init__(
+        self, server: str | None = None, token: str | None = None, on_note: Callable[[str], None] | None = None
+    ) -> None:
+        if not (token := token or os.environ.get("WILD_TOKEN")):
+            raise InputError("no token; give --token or set WILD_TOKEN (the admin makes one with `wild-server token`)")
+        self._connection = Connection(server or os.environ.get("WILD_SERVER") or DEFAULT_SERVER, token)
+        self._note = on_note or (lambda _: None)
+        self._has_answered = False
+        self._closed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closed = True
+        self._connection.close()
+
+    def account(self) -> Account:
+        return self._call("GET", "/me", Account)
+
+    def dashboard(self) -> str:
+        """An address that signs a browser in, once."""
+        return self._connection.server + self._call("POST", "/sign-in-links", SignInLink).path
+
+    def upload(self, path: Path, on_progress: Callable[[float], None] | None = None) -> str:
+        """Send what the coordinator does not yet have of a file, and return its hash. Progress is a growing share."""
+        digest, size = file_sha256(path), path.stat().st_size
+
+        def send() -> None:
+            state = self._connection.call("GET", f"/files/{digest}", Upload)
+            self._has_answered = True
+            while not state.complete:
+                piece = _read(path, state.received, size, on_progress)
+                place: dict[str, Any] = {"offset": state.received, "size": size, "timeout": PATIENT}
+                state = self._connection.call("PUT", f"/files/{digest}", Upload, piece, **place)
+
+        self._patiently(send)
+        return digest
+
+    def index(self, digest: str) -> Video:
+        """What an uploaded file holds. Raises ServerError if it is not a video or picture."""
+        return self._call("PUT", f"/videos/{digest}", Video, timeout=PATIENT)
+
+    def create(self, request: NewJob) -> Job:
+        return self._call("POST", "/jobs", Job, request, timeout=PATIENT)
+
+    def jobs(self) -> list[Job]:
+        """Newest first."""
+        return list(self._pages("/jobs", list[Job], "before"))
+
+    def job(self, job: int) -> Job:
+        return self._call("GET", f"/jobs/{job}", Job)
+
+    def videos(self, job: int) -> list[JobVideo]:
+        return list(self._pages(f"/jobs/{job}/videos", list[JobVideo], "after"))
+
+    def units(self, job: int, state: str | None = None) -> Iterator[Unit]:
+        return self._pages(f"/jobs/{job}/units", list[Unit], "after", state=state)
+
+    def cancel(self, job: int) -> Job:
+        return self._call("POST", f"/jobs/{job}/cancel", Job)
+
+    def retry(self, job: int) -> Job:
+        return self._call("POST", f"/jobs/{job}/retry", Job)
+
+    def share(self, job: int, account: str, *, shared: bool = True) -> Job:
+        request = Share(account=one_line(account, 100) or " ")
+        return self._call("POST", f"/jobs/{job}/{'share' if shared else 'unshare'}", Job, request)
+
+    def delete(self, job: int) -> None:
+        self._call("DELETE", f"/jobs/{job}", NoneType, timeout=PATIENT)
+
+    def wait(self, job: int, *, progress: bool = True) -> Job:
+        """Until the job is done or cancelled."""
+        found, told = self.job(job), None
+        with progress_bar(f"Job {job}", found.frames, show=progress) as bar:
+            while found.state is JobState.RUNNING:
+                bar.update(done=found.frames_validated)
+                seen = found
+                wait_s = MAX_WAIT_S if found.waiting_for == told else 3
+                found = self._call("GET", f"/jobs/{job}", Job, revision=found.revision, wait_s=wait_s)
+                if found.waiting_for and found.revision == seen.revision and found.waiting_for != told:
+                    self._note(f"job {job} is waiting for {(told := found.waiting_for)}")
+        return found
+
+    def fetch(
+        self, job: int, output: str | Path, *, progress: bool = True, sources: Iterable[Source] = ()
+    ) -> list[Outcome]:
+        """Write each video's results below `output`. Frames of units that are not validated are unknown in them."""
+        paths = {source.name: source.path for source in sources}
+
+        def download(path: str, target: Path) -> None:
+            self._patiently(lambda: self._connection.download(f"/jobs/{job}/videos/{path}", target))
+
+        def fetch(video: JobVideo) -> Outcome:
+            outcome = fetch_video(download, video, Path(output), paths.get(video.name))
+            bar.advance()
+            return outcome
+
+        videos = self.videos(job)
+        with progress_bar("Fetching", len(videos), show=progress) as bar:
+            return _in_parallel(fetch, videos)
+
+    def _pages(self, path: str, kind: type[list[Listed]], cursor: str, **query: Any) -> Iterator[Listed]:
+        while True:
+            page = self._call("GET", path, kind, limit=_PAGE, **query)
+            yield from page
+            if len(page) < _PAGE:
+                return
+            query[cursor] = page[-1].id
+
+    def _call(self, method: str, path: str, reply: type[T], *body: Any, **options: Any) -> T:
+        return self._patiently(lambda: self._connection.call(method, path, reply, *body, **options))
+
+    def _patiently(self, request: Callable[[], T]) -> T:
+        backoff, since = Backoff(longest_s=15), None
+        while True:
+            try:
+                result = request()
+            except Unavailable as error:
+                if self._closed or not self._has_answered or (since and time.monotonic() > since + PATIENCE_S):
+                    raise
+                if since is None:
+                    since = time.monotonic()
+                    self._note(f"{error} (trying again for {PATIENCE_S // 60} minutes)")
+                time.sleep(backoff.pause())
+            else:
+                self._has_answered = True
+                return result
+
+
+@dataclass(frozen=True)
+class Submission:
+    job: Job | None
+    """None if no file could be used."""
+    outcomes: list[Outcome]
+    """The files that failed and, after waiting, those that did not."""
+    skipped: list[Path] = field(default_factory=list)
+    """Files in the folders that are not footage."""
+
+    @property
+    def failed(self) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes if outcome.error]
+
+
+def submit(
+    paths: str | Path | Iterable[str | Path],
+    model: Model | str | Path,
+    output: str | Path | None = None,
+    *,
+    server: str | None = None,
+    token: str | None = None,
+    name: str | None = None,
+    audience: str = "invited",
+    replication: str = "quorum",
+    unit_frames: int | None = None,
+    progress: bool = True,
+    on_note: Callable[[str], None] | None = None,
+    **analysis: Any,
+) -> Submission:
+    """Upload footage and start a job. With `output`, wait for it and write the folders that `wild.detect` would.
+
+    `analysis` takes the fields of `wild.Analysis`. A file that cannot be used is reported and does not stop the
+    others. Calling again uploads nothing twice, and takes up the same job.
+    """
+    model = model if isinstance(model, Model) else Model.load(model)
+    given = [paths] if isinstance(paths, str | Path) else list(paths)
+    sources, skipped = find_sources(given, Path(output) if output else None)
+    if len(sources) > MAX_JOB_VIDEOS:
+        raise InputError(f"{len(sources):,} files are over the limit of {MAX_JOB_VIDEOS:,} a job; submit fewer")
+    title = one_line(name or Path(given[0]).resolve().name or "job", 100)
+    choices = {"name": title, "audience": audience, "replication": replication, "unit_frames": unit_frames}
+    try:
+        options = JobOptions.model_validate(choices | {"analysis": Analysis.of(**analysis)})
+    except ValidationError as error:
+        raise InputError(first_problem(error)) from error
+    with Coordinator(server, token, on_note) as lab:
+        with TemporaryDirectory() as folder:
+            Path(folder, "model").write_bytes(model.to_bytes())
+            model_hash = lab.upload(Path(folder, "model"))
+        sent = _upload_footage(lab, sources, progress)
+        failed = [item for item in sent if isinstance(item, Outcome)]
+        if not (videos := tuple(item for item in sent if isinstance(item, NewVideo))):
+            return Submission(None, failed, skipped)
+        job = lab.create(NewJob(model=model_hash, videos=videos, **dict(options)))
+        if output is None:
+            unusable = [Outcome(video.name, error=video.problem) for video in lab.videos(job.id) if video.problem]
+            return Submission(job, failed + unusable, skipped)
+        while True:
+            job = lab.wait(job.id, progress=progress)
+            outcomes = lab.fetch(job.id, output, progress=progress, sources=sources)
+            if lab.job(job.id).revision == job.revision:  # if not, an audit reopened units meanwhile
+                return Submission(job, sorted(failed + outcomes, key=lambda outcome: outcome.name), skipped)
+
+
+def _upload_footage(lab: Coordinator, sources: list[Source], progress: bool) -> list[NewVideo | Outcome]:
+    def upload(source: Source) -> NewVideo | Outcome:
+        shown = 0.0
+
+        def advance(share: float) -> None:
+            nonlocal shown
+            bar.advance(share - shown)
+            shown = share
+
+        try:
+            video = NewVideo(name=source.name, sha256=lab.upload(source.path, advance))
+            lab.index(video.sha256)
+        except ValidationError:
+            return Outcome(source.name, error="its path is too long or is not Unicode; rename the file")
+        except (InputError, OSError, Refused) as error:
+            if isinstance(error, Refused) and error.shuts_out:
+                raise
+            return Outcome(source.name, error=explain(error))
+        finally:
+            advance(1)
+        return video
+
+    with progress_bar("Uploading", len(sources), show=progress) as bar:
+        return _in_parallel(upload, sources)
+
+
+def _in_parallel(work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+    """An interruption does not wait for the items that have not begun."""
+    with ExitStack() as stack:
+        pool = ThreadPoolExecutor(AT_ONCE)
+        stack.callback(pool.shutdown, wait=False, cancel_futures=True)
+        return list(pool.map(work, items))
+
+
+def _read(path: Path, start: int, size: int, on_progress: Callable[[float], None] | None) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        place, end = file.seek(start), min(start + PIECE_BYTES, size)
+        while place < end:
+            if not (chunk := file.read(min(1 << 20, end - place))):
+                raise InputError("the file shrank while it was sent; submit it again once it is whole")
+            yield chunk
+            place += len(chunk)
+            if on_progress:
+                on_progress(place / size)

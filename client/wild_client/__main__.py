@@ -1,0 +1,3 @@
+from wild_client.cli import main
+
+main()

@@ -1,0 +1,3 @@
+from wild_server.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The REST API: thin routes around the rest of the package."""

@@ -1,0 +1,50 @@
+"""The coordinator as an ASGI application."""
+
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.responses import Response
+from fastapi.staticfiles import StaticFiles
+
+from wild_server.api import files, jobs, people, work
+from wild_server.api.errors import HANDLED, refusal_for
+from wild_server.api.gate import Gate
+from wild_server.pages import routes as pages
+from wild_server.site import Site
+from wild_shared import __version__
+from wild_shared.protocol.base import API, PROTOCOL, Health, Refusal
+from wild_shared.protocol.pacing import Bucket
+from wild_shared.results.features import ARITHMETIC
+
+_REFUSALS: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": Refusal, "description": "Refused, with the cause and the remedy."},
+    503: {"model": Refusal, "description": "Storage failed and nothing was recorded. Try again."},
+}
+
+
+def create_app(site: Site) -> FastAPI:
+    app = FastAPI(
+        title="Wildgrid coordinator",
+        summary="Researchers upload footage and create jobs; volunteers' machines claim units and report results.",
+        version=__version__,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.site, app.state.uplink = site, Bucket(burst_s=0.25)
+    app.add_middleware(Gate, site=site)
+    for kind in HANDLED:
+        app.add_exception_handler(kind, _refuse)
+    for module in (files, jobs, work, people):
+        app.include_router(module.router, prefix=API, responses=_REFUSALS)
+    app.include_router(pages.router, include_in_schema=False)
+    app.mount("/static", StaticFiles(packages=[("wild_server.pages", "static")]))
+
+    @app.get("/health", tags=["health"])
+    async def health() -> Health:
+        return Health(status="ok", version=__version__, protocol=PROTOCOL, arithmetic=ARITHMETIC)
+
+    return app
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    return refusal_for(request, error)

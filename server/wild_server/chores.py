@@ -1,0 +1,49 @@
+"""The coordinator's background work. Any process may do any of it, at any time."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from sqlalchemy.exc import OperationalError
+
+from wild_server.api.errors import storage_fault
+from wild_server.footage.slicing import remove_idle_slices
+from wild_server.jobs.results import merge_finished
+from wild_server.scheduling.sweeps import sweep
+from wild_server.site import Site
+from wild_server.storage.catalogue import collect
+
+log = logging.getLogger("wild_server")
+CHORES: tuple[tuple[Callable[[Site], None], float], ...] = (
+    (sweep, 5),
+    (merge_finished, 5),
+    (remove_idle_slices, 20),
+    (partial(collect, strays=True), 3600),
+)
+"""Each with the seconds between its runs."""
+
+
+@contextmanager
+def doing_chores(site: Site) -> Iterator[None]:
+    stop = threading.Event()
+
+    def repeat(chore: Callable[[Site], None], seconds: float) -> None:
+        while not stop.wait(seconds):
+            try:
+                chore(site)
+            except (OperationalError, OSError) as error:
+                log.error("background work failed: %s; check the data folder's free space", storage_fault(error))
+            except Exception:
+                log.exception("background work failed; it will be tried again")
+
+    threads = [threading.Thread(target=repeat, args=chore, daemon=True) for chore in CHORES]
+    for thread in threads:
+        thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        for thread in threads:
+            thread.join(5)

@@ -1,0 +1,218 @@
+"""The `wild-server` command. Each command imports what it needs when it runs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from wild_shared.commands import new_app, run
+from wild_shared.errors import InputError
+
+if TYPE_CHECKING:
+    from wild_server.site import Site
+
+app = new_app("Run a Wildgrid coordinator. The other commands work on its data folder, also while it serves.")
+
+Data = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="DIR", envvar="WILD_SERVER_DATA", help="The data folder. [default: in the user's data folder]"
+    ),
+]
+DatabaseUrl = Annotated[
+    str | None, typer.Option(metavar="URL", envvar="WILD_DATABASE", help="[default: SQLite in the data folder]")
+]
+AccountName = Annotated[str, typer.Argument(metavar="NAME")]
+
+
+class RoleName(StrEnum):
+    admin = "admin"
+    researcher = "researcher"
+    volunteer = "volunteer"
+    house = "house"
+
+
+def _folder(data: Path | None) -> Path:
+    import platformdirs
+
+    return data or platformdirs.user_data_path("wildgrid", appauthor=False) / "server"
+
+
+@contextmanager
+def _opened(data: Path | None, database: str | None, *, create: bool = False) -> Iterator["Site"]:
+    from pydantic import ValidationError
+    from sqlalchemy.exc import OperationalError
+
+    from wild_server.site import DATABASE_FILE, Site
+    from wild_shared.records import first_problem
+
+    if not (create or database or (_folder(data) / DATABASE_FILE).exists()):
+        raise InputError(f"{_folder(data)} holds no coordinator's data; give the --data that `serve` was given")
+    try:
+        with Site(_folder(data), database) as site:
+            yield site
+    except ValidationError as error:
+        raise typer.BadParameter(first_problem(error)) from None
+    except OperationalError as error:
+        raise InputError(f"the database failed ({error.orig}); check the data folder's free space") from error
+
+
+@app.command()
+def serve(
+    data: Data = None,
+    host: Annotated[str, typer.Option(metavar="H", help="0.0.0.0 lets other machines connect.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = 8470,
+    database: DatabaseUrl = None,
+    no_house: Annotated[bool, typer.Option("--no-house", help="Do not compute on this machine.")] = False,
+) -> None:
+    """Serve the REST API and the dashboard until interrupted."""
+    from wild_server import serving
+
+    with _opened(data, database, create=True) as site:
+        serving.serve(site, host, port, house=not no_house)
+
+
+@app.command()
+def token(
+    name: AccountName, role: Annotated[RoleName, typer.Option()], data: Data = None, database: DatabaseUrl = None
+) -> None:
+    """Print a new token for an account, which is made if need be."""
+    from wild_server.people.accounts import grant_token
+    from wild_shared.protocol.people import Join, Role
+
+    if name in ("admin", "house") and name != role:
+        raise typer.BadParameter(f"the name {name} is kept for that role; choose another")
+    with _opened(data, database, create=True) as site:
+        print(grant_token(site, Join(name=name, code=None).name, Role(role)))
+
+
+@app.command()
+def invite(
+    uses: Annotated[int, typer.Option(metavar="N", help="How many accounts may join with it.")] = 1,
+    days: Annotated[float, typer.Option(metavar="F", help="How long it lasts.")] = 14,
+    note: Annotated[str, typer.Option(help="Whom it is for.")] = "",
+    data: Data = None,
+    database: DatabaseUrl = None,
+) -> None:
+    """Print an invitation code for `wild-client join`."""
+    from wild_server.people import invitations, tokens
+    from wild_shared.protocol.people import NewInvitation
+
+    with _opened(data, database, create=True) as site:
+        print(invitations.invite(site, tokens.OPERATOR, NewInvitation(note=note, uses=uses, days=days)).secret)
+
+
+@app.command()
+def access(data: Data = None, database: DatabaseUrl = None) -> None:
+    """List the accounts, tokens and open invitations."""
+    from wild_server.people import accounts, invitations, tokens
+
+    with _opened(data, database) as site, site.database.read() as db:
+        after = 0
+        while page := accounts.list_accounts(db, site.now(), after, 500):
+            after = page[-1].id
+            for a in page:
+                print(f"account {a.name}: {a.role}, {a.status}, {a.valid} valid, {a.invalid} wrong, {a.errors} errors")
+        for t in tokens.list_tokens(db, tokens.OPERATOR):
+            print(f"token {t.id}: {t.account}, made {t.created:%Y-%m-%d} {t.label}".rstrip())
+        for i in invitations.list_invitations(db, site.now()):
+            print(f"invitation {i.id}: {i.uses_left} left until {i.expires:%Y-%m-%d} {i.note}".rstrip())
+
+
+@app.command()
+def revoke(
+    token: Annotated[int | None, typer.Option(metavar="N", min=1, max=2**31 - 1)] = None,
+    invitation: Annotated[int | None, typer.Option(metavar="N", min=1, max=2**31 - 1)] = None,
+    data: Data = None,
+    database: DatabaseUrl = None,
+) -> None:
+    """Revoke a token or an invitation, by its number in `wild-server access`."""
+    from wild_server.people import invitations, tokens
+
+    if not (token or invitation):
+        raise typer.BadParameter("give --token or --invitation")
+    with _opened(data, database) as site:
+        if token:
+            tokens.revoke_token(site, tokens.OPERATOR, token)
+        if invitation:
+            invitations.revoke_invitation(site, tokens.OPERATOR, invitation)
+
+
+def _set_status(name: str, status: str, data: Path | None, database: str | None) -> None:
+    from wild_server.people import accounts, tokens
+    from wild_shared.protocol.people import Status
+
+    with _opened(data, database) as site:
+        with site.database.read() as db:
+            account = accounts.require_account(db, name)
+        print(f"{name} is {accounts.set_status(site, tokens.OPERATOR, account.id, Status(status)).status}")
+
+
+@app.command()
+def suspend(
+    name: AccountName,
+    void: Annotated[bool, typer.Option("--void", help="Also reopen everything that rests on its answers.")] = False,
+    data: Data = None,
+    database: DatabaseUrl = None,
+) -> None:
+    """Shut an account out."""
+    _set_status(name, "caught" if void else "suspended", data, database)
+
+
+@app.command()
+def reinstate(name: AccountName, data: Data = None, database: DatabaseUrl = None) -> None:
+    """Let a suspended or caught account work again."""
+    _set_status(name, "active", data, database)
+
+
+@app.command()
+def policy(
+    open_sign_up: Annotated[bool | None, typer.Option(help="Let anyone join without an invitation.")] = None,
+    monthly_gb: Annotated[str | None, typer.Option(metavar="F|none", help="Footage sent to volunteers.")] = None,
+    mbit_per_s: Annotated[str | None, typer.Option(metavar="F|none", help="The rate at which it is sent.")] = None,
+    max_upload_gb: Annotated[float | None, typer.Option(metavar="F", help="The largest upload.")] = None,
+    data: Data = None,
+    database: DatabaseUrl = None,
+) -> None:
+    """Show the policy, after making the changes given."""
+    from wild_server.people import tokens
+    from wild_server.people.policy import change_policy
+    from wild_shared.protocol.people import Policy
+
+    given = {
+        "open_sign_up": open_sign_up,
+        "monthly_gb": monthly_gb,
+        "mbit_per_s": mbit_per_s,
+        "max_upload_gb": max_upload_gb,
+    }
+    change = {name: None if value == "none" else value for name, value in given.items() if value is not None}
+    with _opened(data, database, create=True) as site:
+        print(change_policy(site, tokens.OPERATOR.name, Policy.model_validate(change)).model_dump_json(indent=2))
+
+
+@app.command()
+def backup(
+    target: Annotated[Path, typer.Argument(metavar="BACKUP", help="A new folder, or an earlier backup to update.")],
+    data: Data = None,
+    database: DatabaseUrl = None,
+) -> None:
+    """Copy the database and its files, as they are at one moment."""
+    from wild_server.backup import back_up
+
+    with _opened(data, database) as site:
+        print(f"The database and {back_up(site, target)} files are in {target}")
+
+
+@app.command()
+def restore(source: Annotated[Path, typer.Argument(metavar="BACKUP")], data: Data = None) -> None:
+    """Make a new data folder from a backup, checking every file."""
+    from wild_server import backup
+
+    print(f"The database and {backup.restore(source, _folder(data))} files are in {_folder(data)}")
+
+
+def main() -> None:
+    run(app)

@@ -1,0 +1,1 @@
+"""Uploaded video: indexing it and cutting slices, in a confined process."""

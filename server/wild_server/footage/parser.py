@@ -1,0 +1,55 @@
+"""The process that parses video: for each task on standard input, it prints an exit status.
+
+It only waits, with FFmpeg loaded. Each task runs in a confined copy of it, so one file cannot affect the next.
+Where processes cannot be copied, it runs one task itself and ends.
+"""
+
+import os
+import sys
+
+from wild_server.footage.confinement import confine
+from wild_server.footage.tasks import UNUSABLE, Task
+from wild_shared.errors import InputError
+from wild_shared.records import Record
+from wild_shared.results.series import chosen_frames
+from wild_shared.video.index import VideoIndex, index_video
+from wild_shared.video.slices import cut_slice
+
+
+def perform(task: Task) -> int:
+    index = VideoIndex.from_bytes(task.cut.index.read_bytes()) if task.cut else None
+    with task.output.open("wb") as output:
+        confine(task.video, task.seconds, task.memory)
+        try:
+            if index and task.cut:
+                frames = chosen_frames(index, task.cut.analysis)
+                output.write(cut_slice(task.video, index, task.cut.span, frames).to_bytes())
+            else:
+                output.write(index_video(task.video).to_bytes())
+        except InputError as error:
+            output.write(str(error).encode())
+            return UNUSABLE
+        output.flush()
+        os.fsync(output.fileno())
+    return 0
+
+
+def in_a_copy(task: Task) -> int:
+    if sys.platform == "win32":
+        sys.exit(perform(task))
+    if child := os.fork():
+        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    status = 1
+    try:
+        os.close(0)
+        os.close(1)
+        status = perform(task)
+    finally:
+        os._exit(status)
+
+
+if __name__ == "__main__":
+    for record in Record.__subclasses__():
+        record.model_rebuild()  # once here, and not in every copy
+    for line in sys.stdin.buffer:
+        print(in_a_copy(Task.model_validate_json(line)), flush=True)

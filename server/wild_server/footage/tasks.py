@@ -1,0 +1,26 @@
+"""What the coordinator asks of the process that parses video."""
+
+from pathlib import Path
+
+from wild_shared.records import Record
+from wild_shared.settings import Analysis
+from wild_shared.video.spans import Span
+
+UNUSABLE = 3
+"""The exit status with which the output file holds a cause in place of a result."""
+
+
+class Cut(Record):
+    index: Path
+    span: Span
+    analysis: Analysis
+
+
+class Task(Record):
+    """Index `video`, or with `cut` make a slice of it."""
+
+    video: Path
+    output: Path
+    seconds: int
+    memory: int
+    cut: Cut | None = None

@@ -1,0 +1,1 @@
+"""Creating, steering and reading jobs, and merging their results."""

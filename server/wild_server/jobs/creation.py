@@ -1,0 +1,130 @@
+"""Turning a request into a job and its units."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from wild_server.footage.indexes import ensure_index
+from wild_server.people.log import record
+from wild_server.people.tokens import Caller
+from wild_server.refusals import Refused
+from wild_server.scheduling.ruling import rule
+from wild_server.site import Site
+from wild_server.storage.catalogue import batches, drafted, enter
+from wild_server.storage.tables import job_videos, jobs, units
+from wild_server.storage.uploads import require_held
+from wild_shared.errors import InputError
+from wild_shared.files import sha256
+from wild_shared.model import MAX_MODEL_BYTES, Model
+from wild_shared.protocol.base import MAX_JOB_UNITS, MAX_SLICE_BYTES, MAX_UNIT_ROWS
+from wild_shared.protocol.jobs import JobState, NewJob, NewVideo, Replication
+from wild_shared.results.features import ARITHMETIC
+from wild_shared.results.series import chosen_frames
+from wild_shared.settings import WINDOW, ScanSettings
+from wild_shared.video.index import VideoIndex
+from wild_shared.video.spans import UNIT_FRAMES, Span, plan_spans
+
+LEAST_UNITS = 8
+"""A short job is still cut into about this many units, so that it keeps several cores and machines busy."""
+LEAST_UNIT_FRAMES = 150
+
+
+class Plan(NamedTuple):
+    """One video's units, or why it has none."""
+
+    video: NewVideo
+    spans: Sequence[Span] = ()
+    windows: int = 0
+    """In each frame."""
+    problem: str | None = None
+
+
+def create_job(site: Site, caller: Caller, request: NewJob) -> int:
+    """Repeating a request gives the job that it made before, unless that was cancelled or deleted."""
+    if len({video.name for video in request.videos}) < len(request.videos):
+        raise Refused("invalid", "two videos have the same name; give each its own, so that their results stay apart")
+    with site.database.read() as db:
+        require_held(db, caller.id, request.model)
+        if known := _made_before(db, caller, request):
+            return known
+    with site.files.path(request.model).open("rb") as file:
+        model = Model.from_bytes(file.read(MAX_MODEL_BYTES + 1), "the model")
+    settings = request.analysis.scan_settings(model.scale)
+    plans, count = [], 0
+    for video in request.videos:
+        try:
+            plans.append(plan_video(video, ensure_index(site, caller.id, video.sha256), request, settings))
+        except InputError as error:
+            plans.append(Plan(video, problem=str(error)))
+        if (count := count + len(plans[-1].spans)) > MAX_JOB_UNITS:
+            raise Refused("too_large", f"the job has over {MAX_JOB_UNITS:,} units; submit fewer videos at a time")
+    return insert_job(site, caller, request, model, plans)
+
+
+def plan_video(video: NewVideo, index: VideoIndex, request: NewJob, settings: ScanSettings) -> Plan:
+    across, down = ((side - WINDOW) // settings.stride + 1 for side in settings.working_size(*index.stream.size))
+    spans = plan_spans(index, chosen_frames(index, request.analysis), max_frames=_unit_frames(index, request))
+    if any(span.rows > MAX_UNIT_ROWS or span.size > MAX_SLICE_BYTES for span in spans):
+        limit = f"{MAX_UNIT_ROWS:,} frames or {MAX_SLICE_BYTES >> 20} MiB"
+        raise InputError(f"the video has over {limit} between keyframes; use `wild detect`, or encode it again")
+    return Plan(video, spans, across * down)
+
+
+def _unit_frames(index: VideoIndex, request: NewJob) -> int:
+    share = math.ceil(index.frame_count / math.ceil(LEAST_UNITS / len(request.videos)))
+    return request.unit_frames or min(max(share, LEAST_UNIT_FRAMES), UNIT_FRAMES)
+
+
+def insert_job(site: Site, caller: Caller, request: NewJob, model: Model, plans: list[Plan]) -> int:
+    fresh = rule([], adaptive=request.replication is Replication.ADAPTIVE)
+    totals = _totals([span for plan in plans for span in plan.spans])
+    with drafted(site, model.network.to_bytes()) as network, site.announcing() as db:
+        if known := _made_before(db, caller, request):
+            return known
+        for digest in {request.model, *(plan.video.sha256 for plan in plans)}:
+            require_held(db, caller.id, digest)
+        new = jobs.insert().values(
+            owner_id=caller.id,
+            request=_key(request),
+            state=JobState.RUNNING if totals["units"] else JobState.DONE,
+            model_file=request.model,
+            network_file=enter(site, db, network),
+            analysis=request.analysis.model_dump(mode="json"),
+            settings=request.analysis.scan_settings(model.scale).model_dump(mode="json"),
+            arithmetic=ARITHMETIC,
+            created=site.now(),
+            finished=None if totals["units"] else site.now(),
+            videos=len(plans),
+            **request.model_dump(include={"name", "audience", "replication"}),
+            **totals,
+        )
+        job: int = db.execute(new.returning(jobs.c.id)).scalar_one()
+        new_video = job_videos.insert().returning(job_videos.c.id)
+        for plan in plans:
+            video = {"job_id": job, "name": plan.video.name, "video_file": plan.video.sha256, "problem": plan.problem}
+            video_id = db.scalar(new_video, video | _totals(plan.spans))
+            common = {"job_id": job, "job_video_id": video_id, "state": fresh.state, "wanted": fresh.wanted}
+            for spans in batches(plan.spans, 5000):
+                db.execute(units.insert(), [common | _unit(span, plan.windows) for span in spans])
+        record(db, site.now(), caller.name, "submitted", f"job {job}, {totals['units']} units")
+    return job
+
+
+def _key(request: NewJob) -> str:
+    return sha256(f"{ARITHMETIC} {request.model_dump_json()}".encode())
+
+
+def _made_before(db: sa.Connection, caller: Caller, request: NewJob) -> int | None:
+    same = sa.select(jobs.c.id).where(jobs.c.owner_id == caller.id, jobs.c.request == _key(request))
+    job: int | None = db.scalar(same)
+    return job
+
+
+def _totals(spans: Sequence[Span]) -> dict[str, int]:
+    return {"units": len(spans), "frames": sum(span.rows for span in spans)}
+
+
+def _unit(span: Span, windows: int) -> dict[str, object]:
+    return {"span": span.model_dump(), "rows": span.rows, "size": span.size, "windows": span.rows * windows}

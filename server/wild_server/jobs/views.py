@@ -1,0 +1,58 @@
+"""Jobs, their videos and their units, as the API and the dashboard show them."""
+
+from collections import defaultdict
+
+import sqlalchemy as sa
+
+from wild_server.jobs.access import visible_job, visible_to
+from wild_server.jobs.waiting import waiting_for
+from wild_server.people.tokens import Caller
+from wild_server.storage.database import Row
+from wild_server.storage.tables import LIVE, accounts, attempts, job_videos, jobs, shares, units
+from wild_shared.protocol.jobs import AttemptInfo, Job, JobState, JobVideo, Unit, UnitState
+
+
+def describe_job(db: sa.Connection, now: float, caller: Caller, job: int) -> Job:
+    return _describe(db, now, visible_job(db, caller, job))
+
+
+def list_jobs(db: sa.Connection, now: float, caller: Caller, before: int | None, limit: int) -> list[Job]:
+    """Newest first."""
+    page = sa.select(jobs).where(visible_to(caller), jobs.c.id < before if before else sa.true())
+    return [_describe(db, now, row) for row in db.execute(page.order_by(jobs.c.id.desc()).limit(limit)).all()]
+
+
+def _describe(db: sa.Connection, now: float, job: Row) -> Job:
+    in_job = sa.exists().where(units.c.id == attempts.c.unit_id, units.c.job_id == job.id)
+    computing = db.execute(sa.select(sa.func.count()).select_from(attempts).where(LIVE, in_job)).scalar_one()
+    return Job(
+        **job._mapping,
+        owner=db.execute(sa.select(accounts.c.name).where(accounts.c.id == job.owner_id)).scalar_one(),
+        shared_with=sorted(db.scalars(sa.select(accounts.c.name).join(shares).where(shares.c.job_id == job.id))),
+        computing=computing,
+        waiting_for=waiting_for(db, now, job, computing) if job.state is JobState.RUNNING else None,
+    )
+
+
+def list_videos(db: sa.Connection, caller: Caller, job: int, after: int, limit: int) -> list[JobVideo]:
+    visible_job(db, caller, job)
+    page = sa.select(job_videos).where(job_videos.c.job_id == job, job_videos.c.id > after).order_by(job_videos.c.id)
+    return [JobVideo(**row) for row in db.execute(page.limit(limit)).mappings()]
+
+
+def list_units(
+    db: sa.Connection, caller: Caller, job: int, after: int, limit: int, state: UnitState | None = None
+) -> list[Unit]:
+    visible_job(db, caller, job)
+    page = (
+        sa.select(*units.c["id", "span", "state"], job_videos.c.name)
+        .join(job_videos)
+        .where(units.c.job_id == job, units.c.id > after, units.c.state == state if state else sa.true())
+    )
+    rows = db.execute(page.order_by(units.c.id).limit(limit)).all()
+    tries = sa.select(attempts, accounts.c.name.label("volunteer")).join(accounts).order_by(attempts.c.id)
+    made = defaultdict(list)
+    for attempt in db.execute(tries.where(attempts.c.unit_id.in_([row.id for row in rows]))).mappings():
+        seconds = None if attempt["ended"] is None else attempt["ended"] - attempt["leased"]
+        made[attempt["unit_id"]].append(AttemptInfo(**attempt, seconds=seconds))
+    return [Unit(**row.span, id=row.id, video=row.name, state=row.state, attempts=made[row.id]) for row in rows]

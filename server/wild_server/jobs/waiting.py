@@ -1,0 +1,68 @@
+"""Saying what a running job is waiting for."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from wild_server.people.policy import budget_left
+from wild_server.scheduling.leases import ONLINE_S, audiences
+from wild_server.storage.database import Row
+from wild_server.storage.tables import HALF_DONE, HOUSE_WANTED, WANTED, accounts, machines, units
+from wild_shared.protocol.jobs import Audience, UnitState
+from wild_shared.protocol.people import Role, Status
+from wild_shared.results.features import ARITHMETIC
+
+
+class Situation(NamedTuple):
+    audience: Audience
+    computing: int
+    house: bool
+    """A house machine is online."""
+    volunteers: int
+    """Accounts online that may take the job."""
+    over_budget: bool
+    half_done: bool
+    """An answer awaits another."""
+    disputed: bool
+    """An open unit needs the house."""
+
+
+def explain(situation: Situation) -> str | None:
+    if situation.house:
+        return None if situation.computing else "its turn on the machines that are online"
+    if situation.audience is Audience.HOUSE:
+        return "a house machine: the job is house-only and none is online"
+    if not situation.volunteers:
+        return "a volunteer or a house machine: none that may take this job is online"
+    if situation.volunteers == 1 and situation.half_done:
+        return "a second volunteer or a house machine: one account cannot confirm its own answers"
+    if situation.computing:
+        return None
+    if situation.over_budget:
+        return "next month or a larger budget: the coordinator's bandwidth budget is spent"
+    if situation.half_done or situation.disputed:
+        return "another volunteer or a house machine: those online have had their say, or are resting or busy"
+    return "its turn: the volunteers online are busy or resting, or have failed at its units (see `wild retry`)"
+
+
+def waiting_for(db: sa.Connection, now: float, job: Row, computing: int) -> str | None:
+    if job.arithmetic != ARITHMETIC:
+        return "a new submission: an upgrade changed the arithmetic since the job was made"
+    seen = sa.select(machines.c.account_id).where(machines.c.last_seen > now - ONLINE_S)
+    kinds = accounts.c["role", "invited"]
+    online = sa.select(*kinds, sa.func.count()).where(accounts.c.id.in_(seen), accounts.c.status == Status.ACTIVE)
+    groups: Sequence[Row] = db.execute(online.group_by(*kinds)).all()
+    in_job = units.c.job_id == job.id
+    next_size = db.scalar(sa.select(units.c.size).where(in_job, WANTED).order_by(units.c.id).limit(1)) or 0
+    disputed = sa.exists().where(HOUSE_WANTED, units.c.job_id + 0 == job.id, units.c.state == UnitState.OPEN)
+    situation = Situation(
+        audience=job.audience,
+        computing=computing,
+        house=any(role is Role.HOUSE for role, _, _ in groups),
+        volunteers=sum(count for role, invited, count in groups if job.audience in audiences(role, invited)),
+        over_budget=budget_left(db, now) < next_size,
+        half_done=bool(db.scalar(sa.select(sa.exists().where(in_job, HALF_DONE)))),
+        disputed=bool(db.scalar(sa.select(disputed))),
+    )
+    return explain(situation)

@@ -1,0 +1,1 @@
+"""Accounts, tokens, invitations, the admin's policy and the audit log."""

@@ -1,0 +1,16 @@
+"""The audit log: who changed what."""
+
+import sqlalchemy as sa
+
+from wild_server.storage.tables import log
+from wild_shared.protocol.people import LogEntry
+
+
+def record(db: sa.Connection, now: float, actor: str, action: str, detail: str) -> None:
+    db.execute(log.insert().values(time=now, actor=actor, action=action, detail=detail))
+
+
+def entries(db: sa.Connection, before: int | None, limit: int) -> list[LogEntry]:
+    """Newest first."""
+    query = sa.select(log).where(log.c.id < before if before else sa.true()).order_by(log.c.id.desc()).limit(limit)
+    return [LogEntry(**row) for row in db.execute(query).mappings()]

@@ -1,0 +1,63 @@
+"""What the passing of time does to attempts."""
+
+from collections import Counter
+from statistics import median
+
+import sqlalchemy as sa
+
+from wild_server.scheduling.leases import LEASE_S
+from wild_server.scheduling.settling import Settlement
+from wild_server.site import Site
+from wild_server.storage.tables import LIVE, WANTED, attempts, jobs, units
+from wild_shared.protocol.jobs import AttemptState, JobState
+
+LEAST_PATIENCE_S = 20.0
+FIRST_PATIENCE_S = 120.0
+"""For a job with no answer yet to measure by."""
+PATIENCE = 3
+"""An attempt is overdue after this many times the job's usual turnaround."""
+
+
+def sweep(site: Site) -> None:
+    """Expire silent attempts, and reissue the last units of each job if they lag."""
+    with site.database.write() as db:
+        settlement = Settlement(site, db)
+        lapsed = attempts.update().where(LIVE, attempts.c.expires < settlement.now)
+        ended = lapsed.values(state=AttemptState.EXPIRED, ended=settlement.now)
+        expired = db.execute(ended.returning(attempts.c.unit_id, attempts.c.account_id)).all()
+        for account, count in Counter(attempt.account_id for attempt in expired).items():
+            settlement[account] = settlement[account].after_failure(settlement.now, count)
+        touched = [attempt.unit_id for attempt in expired] + _mark_overdue(db, settlement.now)
+        settlement.touch(touched)
+        settlement.close()
+    if touched:
+        site.news.notify()
+
+
+def forgive_outage(site: Site) -> None:
+    """At start-up: volunteers could not renew their leases while the coordinator was down."""
+    with site.database.write() as db:
+        db.execute(attempts.update().where(LIVE).values(expires=site.now() + LEASE_S))
+
+
+def _mark_overdue(db: sa.Connection, now: float) -> list[int]:
+    untouched = sa.exists().where(units.c.job_id == jobs.c.id, WANTED, units.c.vendor.is_(None))
+    touched: list[int] = []
+    for job in db.scalars(sa.select(jobs.c.id).where(jobs.c.state == JobState.RUNNING, ~untouched)).all():
+        in_job = sa.exists().where(units.c.id == attempts.c.unit_id, units.c.job_id == job)
+        lagging = attempts.update().where(
+            LIVE, ~attempts.c.overdue, attempts.c.leased < now - _patience(db, job), in_job
+        )
+        touched += db.scalars(lagging.values(overdue=True).returning(attempts.c.unit_id))
+    return touched
+
+
+def _patience(db: sa.Connection, job: int) -> float:
+    recent = (
+        sa.select(attempts.c.ended - attempts.c.leased)
+        .select_from(units.join(attempts))
+        .where(units.c.job_id == job, attempts.c.fingerprint.is_not(None))
+        .order_by(units.c.id.desc())
+    )
+    turnarounds = db.scalars(recent.limit(200)).all()
+    return max(LEAST_PATIENCE_S, PATIENCE * median(turnarounds)) if turnarounds else FIRST_PATIENCE_S

@@ -1,0 +1,90 @@
+"""Running the coordinator."""
+
+import asyncio
+import ipaddress
+import logging
+import signal
+import socket
+from contextlib import ExitStack, suppress
+
+import anyio.to_thread
+import uvicorn
+
+from wild_server.api.app import create_app
+from wild_server.chores import doing_chores
+from wild_server.house import house_volunteer
+from wild_server.people.accounts import ensure_account
+from wild_server.people.tokens import sign_in_link
+from wild_server.refusals import Refused
+from wild_server.scheduling.sweeps import forgive_outage
+from wild_server.site import Site
+from wild_shared.errors import InputError
+from wild_shared.protocol.people import Role
+
+THREADS = 64
+"""Requests at work at once. Those that wait for news take none."""
+
+
+class Server(uvicorn.Server):
+    """uvicorn, which first stops `companions` and ends the waiting requests when it is asked to stop."""
+
+    def __init__(self, site: Site) -> None:
+        config = uvicorn.Config(
+            create_app(site),
+            log_level="warning",
+            access_log=False,
+            ws="none",
+            lifespan="off",
+            server_header=False,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=5,
+        )
+        super().__init__(config)
+        self._site, self.companions = site, ExitStack()
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        anyio.to_thread.current_default_thread_limiter().total_tokens = THREADS
+        await super().startup(sockets)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        await asyncio.to_thread(self.companions.close)
+        self._site.news.close()
+        await super().shutdown(sockets)
+
+
+def listen(host: str, port: int) -> tuple[socket.socket, str]:
+    """A listening socket, and the address at which this machine reaches it."""
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+        )
+    except (OSError, TypeError) as error:
+        raise InputError(f"cannot listen on {host}:{port} ({error}); choose another --host or --port") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio does this only for sockets it opened
+    bound, port = listener.getsockname()[:2]
+    local = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(bound, bound)
+    return listener, f"http://{f'[{local}]' if ':' in local else local}:{port}"
+
+
+def serve(site: Site, host: str, port: int, *, house: bool) -> None:
+    """Returns after SIGINT or SIGTERM."""
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    listener, address = listen(host, port)
+    site.sandbox.warm_up()
+    forgive_outage(site)
+    with site.database.write() as db:
+        admin = ensure_account(db, site.now(), "admin", Role.ADMIN)
+    server = Server(site)
+    # uvicorn raises the signal again once it has stopped; this makes that end the block below in good order.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), listener, server.companions:
+        server.companions.enter_context(doing_chores(site))
+        if house:
+            server.companions.enter_context(house_volunteer(site, address))
+        print(f"Listening on {address}")
+        with suppress(Refused):  # the account has its fill of unused links
+            print(f"Dashboard (the link works once): {address}{sign_in_link(site, admin).path}")
+        if not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
+            print("Other machines can connect. Tokens and footage travel unencrypted unless a proxy adds HTTPS.")
+        print(f"Data is in {site.folder}", flush=True)
+        server.run([listener])

@@ -1,0 +1,1 @@
+"""The messages that pass between the coordinator and its clients."""
