@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from wild import options
+from wild import options, remote_commands
 from wild_shared.commands import new_app, run
 
 app = new_app("Find animals in nest-camera video, on this machine or on volunteers'.")
@@ -80,6 +80,9 @@ def detect(
         f"{len(summary.skipped)} skipped, {len(summary.failed)} failed. Results are in {output}"
     )
     raise typer.Exit(bool(summary.failed))
+
+
+remote_commands.register(app)
 
 
 def main() -> None:
