@@ -53,6 +53,8 @@ class Daemon:
         self._stopping, self._stopped, self._nudge = threading.Event(), threading.Event(), threading.Event()
         self._resting: str | None = None
         self._idle_because = "starting"
+        self._waits = False
+        """A claim waits for work only once another has been told why there is none, so that `status` can say it."""
         self._dropped: set[str] = set()
         self._trouble: Exception | None = None
         self._troubled_until, self._troubles = 0.0, Backoff(10, 3600)
@@ -219,15 +221,17 @@ class Daemon:
             held=tuple(held - self._dropped),
             want=want,
             max_bytes=bench.room,
-            wait_s=WAIT_S if want and self._idle_because.startswith("idle") else 0,
+            wait_s=WAIT_S if want and self._waits else 0,
         )
+        self._waits = False
         work = self._connection.call("POST", "/work/claims", Work, claim)
+        self._waits = work.reason is not None
         self._dropped.update(work.drop)
         bench.drop(work.drop)
         if bench is self._bench and not self._stopping.is_set():
             for assignment in work.assignments:
                 bench.take(assignment)
-        if want and not bench.attempts:
+        if want and not work.drop:
             bench.sweep()
         self._idle_because = f"idle: {one_line(work.reason or 'no work is waiting')}"
         return bool(want or work.drop)

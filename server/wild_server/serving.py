@@ -7,7 +7,6 @@ import signal
 import socket
 from contextlib import ExitStack, suppress
 
-import anyio.to_thread
 import uvicorn
 
 from wild_server.api.app import create_app
@@ -20,9 +19,6 @@ from wild_server.scheduling.sweeps import forgive_outage
 from wild_server.site import Site
 from wild_shared.errors import InputError
 from wild_shared.protocol.people import Role
-
-THREADS = 64
-"""Requests at work at once. Those that wait for news take none."""
 
 
 class Server(uvicorn.Server):
@@ -41,10 +37,6 @@ class Server(uvicorn.Server):
         )
         super().__init__(config)
         self._site, self.companions = site, ExitStack()
-
-    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        anyio.to_thread.current_default_thread_limiter().total_tokens = THREADS
-        await super().startup(sockets)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         await asyncio.to_thread(self.companions.close)

@@ -6,6 +6,7 @@ from typing import Annotated
 import anyio
 from fastapi import APIRouter, Query, Request
 
+from wild_server.api.lanes import UPLOADS, WHOLE_VIDEOS
 from wild_server.api.parameters import Digest, Here, Researcher
 from wild_server.footage.indexes import describe_video
 from wild_server.refusals import Refused
@@ -27,7 +28,7 @@ def read_upload(site: Here, caller: Researcher, sha256: Digest) -> Upload:
 
 
 @router.put("/files/{sha256}", openapi_extra=_RAW_BODY)
-def upload(
+async def upload(
     site: Here,
     caller: Researcher,
     request: Request,
@@ -40,17 +41,17 @@ def upload(
         if "content-length" not in request.headers:
             raise Refused("invalid", "the file's size is unknown; give Content-Length or the parameter `size`")
         size = offset + int(request.headers["content-length"])
-    return receive(site, caller.id, sha256, offset, size, _chunks(request))
+    return await UPLOADS.run(receive, site, caller.id, sha256, offset, size, _chunks(request))
 
 
 @router.put("/videos/{sha256}")
-def index_video(site: Here, caller: Researcher, sha256: Digest) -> Video:
+async def index_video(site: Here, caller: Researcher, sha256: Digest) -> Video:
     """Index an uploaded video or picture, or say why it cannot be read. Creating a job does this too."""
-    return describe_video(site, caller.id, sha256)
+    return await WHOLE_VIDEOS.run(describe_video, site, caller.id, sha256)
 
 
 def _chunks(request: Request) -> Iterator[bytes]:
-    """The body, for a route that runs in a thread."""
+    """The body, for code that runs in a thread."""
     stream = request.stream()
 
     async def following() -> bytes | None:

@@ -19,7 +19,7 @@ from wild_shared.protocol.pacing import Bucket
 from wild_shared.protocol.people import Role
 
 BURST_S = 20.0
-ACCOUNT_RATE = 200.0
+ACCOUNT_RATE = 500.0
 """Requests a second for each account; BURST_S seconds' worth may come at once."""
 STRANGER_RATE = 2.0
 """Attempts to join or sign in, and requests with a bad token, for each address."""

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Path, Query
 from starlette.concurrency import run_in_threadpool
 
 from wild_server.api.downloads import BINARY, Download
+from wild_server.api.lanes import WHOLE_VIDEOS
 from wild_server.api.parameters import Admin, After, Before, Here, Id, Limit, Researcher, Wait
 from wild_server.jobs import control, creation, results, views
 from wild_server.people.tokens import Caller
@@ -22,9 +23,10 @@ def _describe(site: Site, caller: Caller, job: int) -> Job:
 
 
 @router.post("")
-def create_job(site: Here, caller: Researcher, body: NewJob) -> Job:
+async def create_job(site: Here, caller: Researcher, body: NewJob) -> Job:
     """Scan uploaded videos with an uploaded model. The same request again gives the same job."""
-    return _describe(site, caller, creation.create_job(site, caller, body))
+    job = await WHOLE_VIDEOS.run(creation.create_job, site, caller, body)
+    return await run_in_threadpool(_describe, site, caller, job)
 
 
 @router.get("")
@@ -106,8 +108,8 @@ def list_videos(site: Here, caller: Researcher, job: Id, after: After = 0, limit
 
 
 @router.get("/{job}/videos/{video}/{name}", response_class=Download, responses=BINARY, status_code=200)
-def download_result(
+async def download_result(
     site: Here, caller: Researcher, job: Id, video: Id, name: Annotated[str, Path(pattern=r"^[a-z]+\.[a-z]+$")]
 ) -> Download:
     """`series.csv`, `events.csv`, `series.png`, `scan.safetensors` or `record.json`, from what is validated so far."""
-    return Download(site.files, results.result_file(site, caller, job, video, name), name)
+    return Download(site.files, await WHOLE_VIDEOS.run(results.result_file, site, caller, job, video, name), name)

@@ -7,12 +7,11 @@ from fastapi import APIRouter, Path, Request
 from starlette.concurrency import run_in_threadpool
 
 from wild_server.api.downloads import BINARY, Download, resume_offset
+from wild_server.api.lanes import SLICES
 from wild_server.api.parameters import Here, Volunteer
 from wild_server.footage.slicing import network_for, slice_for
-from wild_server.people.policy import read_policy
 from wild_server.scheduling.leases import claim
 from wild_server.scheduling.reports import record_reports
-from wild_shared.protocol.people import Role
 from wild_shared.protocol.work import ATTEMPT_PATTERN, Claim, Receipt, Reports, Work
 
 router = APIRouter(prefix="/work", tags=["work"])
@@ -46,10 +45,8 @@ def download_network(site: Here, caller: Volunteer, attempt: Attempt) -> Downloa
 
 
 @router.get("/attempts/{attempt}/slice", response_class=Download, responses=BINARY, status_code=200)
-def download_slice(site: Here, caller: Volunteer, request: Request, attempt: Attempt) -> Download:
+async def download_slice(site: Here, caller: Volunteer, request: Request, attempt: Attempt) -> Download:
     """The video packets for an attempt that the caller holds, without sound or metadata."""
-    digest = slice_for(site, caller, attempt, resume_offset(request))
-    with site.database.read() as db:
-        rate = None if caller.role is Role.HOUSE else read_policy(db).mbit_per_s
+    digest, rate = await SLICES.run(slice_for, site, caller, attempt, resume_offset(request))
     uplink = request.app.state.uplink
-    return Download(site.slices, digest, delay=(lambda size: uplink.delay(size, rate * 125_000)) if rate else None)
+    return Download(site.slices, digest, delay=(lambda size: uplink.delay(size, rate)) if rate else None)

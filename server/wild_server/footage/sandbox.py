@@ -73,6 +73,7 @@ class _Parser:
         process = self.start()
         assert process.stdin and process.stdout
         timer = threading.Timer(task.seconds, _kill, [process])
+        timer.daemon = True
         timer.start()
         try:
             process.stdin.write(task.model_dump_json().encode() + b"\n")
@@ -80,6 +81,7 @@ class _Parser:
             return int(line) if line else process.wait()
         finally:
             timer.cancel()
+            timer.join()
 
     def stop(self) -> None:
         if self._process:
@@ -91,6 +93,7 @@ class _Parser:
 def _kill(process: "subprocess.Popen[bytes]") -> None:
     if process.poll() is None:
         with suppress(psutil.Error):
-            for child in psutil.Process(process.pid).children():
+            for child in psutil.Process(process.pid).children(recursive=True):
                 child.kill()
         process.kill()
+        process.wait()

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from wild_server.footage.indexes import parse
 from wild_server.footage.tasks import Cut
-from wild_server.people.policy import BUDGET_SPENT, budget_left, spend
+from wild_server.people.policy import BUDGET_SPENT, budget_left, read_policy, spend
 from wild_server.people.tokens import Caller
 from wild_server.refusals import Refused
 from wild_server.site import Site
@@ -14,7 +14,8 @@ from wild_server.storage.tables import attempts, job_videos, jobs, units, videos
 from wild_shared.protocol.jobs import AttemptState, UnitState
 
 MOST_DOWNLOADS = 4
-"""Times the size of its slice that an attempt may download, counting each resumed download to its end."""
+SPARE_BYTES = 64 << 20
+"""An attempt may ask for its slice so many times over, and so many bytes more. A resumed download counts to its end."""
 
 _HELD = (
     sa.select(*units.c["id", "round", "span", "size", "slice_file"], *attempts.c["house", "downloads"])
@@ -36,8 +37,8 @@ def network_for(site: Site, caller: Caller, attempt: str) -> str:
         return str(_held(db, caller, attempt).network_file)
 
 
-def slice_for(site: Site, caller: Caller, attempt: str, offset: int) -> str:
-    """The hash of the attempt's slice, which is then in `site.slices`. The download starts at `offset`."""
+def slice_for(site: Site, caller: Caller, attempt: str, offset: int) -> tuple[str, float | None]:
+    """For a download from `offset`: the slice's hash in `site.slices`, and any limit in bytes a second."""
     with site.database.read() as db:
         unit = _held(db, caller, attempt)
         index = db.execute(sa.select(videos.c.index_file).where(videos.c.sha256 == unit.video_file)).scalar_one()
@@ -52,23 +53,23 @@ def slice_for(site: Site, caller: Caller, attempt: str, offset: int) -> str:
                 if not site.slices.has(digest):
                     site.slices.adopt(draft.path, digest)
                 db.execute(units.update().where(units.c.id == unit.id).values(slice_file=digest))
-    if not unit.house:
-        _charge(site, caller, attempt, offset)
-    return digest
+    return digest, None if unit.house else _charge(site, caller, attempt, offset)
 
 
-def _charge(site: Site, caller: Caller, attempt: str, offset: int) -> None:
-    """The lease paid for one download. More come out of the budget, up to a limit."""
+def _charge(site: Site, caller: Caller, attempt: str, offset: int) -> float | None:
+    """The lease paid for one download; more come out of the budget, up to a limit. Returns the rate allowed."""
     with site.database.write() as db:
         unit = _held(db, caller, attempt)
         total = unit.downloads + max(0, unit.size - offset)
-        if total > MOST_DOWNLOADS * unit.size + (64 << 20):
+        if total > MOST_DOWNLOADS * unit.size + SPARE_BYTES:
             raise Refused("forbidden", "the slice has been downloaded too often; give the attempt back")
         if (extra := total - max(unit.downloads, unit.size)) > 0:
             if extra > budget_left(db, site.now()):
                 raise Refused("budget", BUDGET_SPENT)
             spend(db, site.now(), extra)
         db.execute(attempts.update().where(attempts.c.id == attempt).values(downloads=total))
+        rate = read_policy(db).mbit_per_s
+    return rate * 125_000 if rate else None
 
 
 def remove_idle_slices(site: Site) -> None:

@@ -112,7 +112,7 @@ class Settlement:
             if self._widen(unit, tries, ruling):
                 unneeded += [a.id for a in tries if a.state is AttemptState.LEASED]
                 round_, tries = round_ + 1, []
-                audit, ruling = self._rule(unit, tries)
+                _, ruling = self._rule(unit, tries)
             self._count(unit, ruling)
             unit_changes.append(_unit_values(unit, tries, ruling) | {"audit": audit, "round": round_})
         self._write(_SET_UNIT, unit_changes)

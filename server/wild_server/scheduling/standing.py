@@ -7,8 +7,8 @@ FIRST_QUOTA = 4
 MOST_QUOTA = 512
 UNCHECKED_PER_QUOTA = 4
 """Answers that may await a verdict for each attempt that may be held: answering fast gains no extra work."""
-TRUST_STREAK = 10
-SPOT_CHECK_RATE = 0.03
+TRUST_STREAK = 8
+SPOT_CHECK_RATE = 0.02
 """The share of a trusted account's answers that still get a second copy."""
 AUDIT_RATE = 0.01
 """The share of validated units that a house machine computes again, whoever answered."""

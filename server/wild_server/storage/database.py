@@ -24,7 +24,7 @@ class Database:
         """`location` is a URL, or the path of an SQLite file."""
         url = sa.URL.create("sqlite", database=str(location)) if isinstance(location, Path) else location
         try:
-            self.engine = sa.create_engine(url, pool_size=8, max_overflow=64)
+            self.engine = sa.create_engine(url, pool_size=8, max_overflow=128)
         except (sa.exc.ArgumentError, ImportError, TypeError, ValueError) as error:
             raise InputError(f"--database cannot be used ({error}); give a URL such as sqlite:///wild.db") from error
         self.is_sqlite = self.engine.dialect.name == "sqlite"
