@@ -1,8 +1,11 @@
 """Small generated clips and models for tests."""
 
 import os
+from contextlib import suppress
+from fractions import Fraction
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -51,3 +54,48 @@ def write_clip(path, count=60, size=(96, 64), rate=10, gop=10, seed=0):
         for number, picture in enumerate(moving_pictures(count, size, seed)):
             write(picture, number / rate)
     return path
+
+
+def encode(path, pictures, codec, pixels="yuv420p", options=None, times=None, rate=25, prepare=None, **container):
+    """Write RGB pictures in any format. `times` are in milliseconds; `prepare(stream)` may set tags."""
+    pictures = list(pictures)
+    with av.open(path, "w", **container) as out:
+        stream = out.add_stream(codec, rate, options=options or {})
+        stream.height, stream.width = pictures[0].shape[:2]
+        stream.pix_fmt = pixels
+        if times:
+            stream.codec_context.time_base = Fraction(1, 1000)
+        if prepare:
+            prepare(stream)
+        context = stream.codec_context
+        for number, picture in enumerate(pictures):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24").reformat(
+                format=pixels,
+                dst_colorspace="ITU709" if context.colorspace == 1 else "ITU601",
+                dst_color_range="JPEG" if context.color_range == 2 or "yuvj" in pixels or "gray" in pixels else "MPEG",
+            )
+            frame.pts = times[number] if times else number
+            out.mux(stream.encode(frame))
+        out.mux(stream.encode(None))
+    return path
+
+
+def remux(source, path, change=lambda place, packet: packet, **container):
+    """Copy packets to another container. `change` may alter each one, or drop it by returning None."""
+    with av.open(source) as old, av.open(path, "w", **container) as new:
+        stream = new.add_stream_from_template(old.streams.video[0])
+        for place, packet in enumerate(packet for packet in old.demux(video=0) if packet.size):
+            if packet := change(place, packet):
+                packet.stream = stream
+                new.mux(packet)
+    return path
+
+
+def sequential_frames(path):
+    """One plain decode from start to end."""
+    with av.open(path) as container:
+        stream = container.streams.video[0]
+        stream.codec_context.options = {"flags": "+bitexact", "idct": "simple"}
+        for packet in container.demux(stream):
+            with suppress(av.InvalidDataError):
+                yield from packet.decode()

@@ -8,19 +8,24 @@ from wild_shared.errors import WildError
 
 if TYPE_CHECKING:
     from wild.detection import detect
-    from wild.remote import submit
+    from wild.evaluation import evaluate
+    from wild.remote import Coordinator, submit
+    from wild.training import train
     from wild_shared.model import Model
     from wild_shared.settings import Analysis
 
 # Loaded on first use, so that `wild --help` does not wait for OpenCL and FFmpeg.
 _HOMES = {
     "Analysis": "wild_shared.settings",
+    "Coordinator": "wild.remote",
     "Model": "wild_shared.model",
     "detect": "wild.detection",
+    "evaluate": "wild.evaluation",
     "submit": "wild.remote",
+    "train": "wild.training",
 }
 
-__all__ = ["Analysis", "Model", "WildError", "__version__", "detect", "submit"]
+__all__ = ["Analysis", "Coordinator", "Model", "WildError", "__version__", "detect", "evaluate", "submit", "train"]
 
 
 def __getattr__(name: str) -> Any:

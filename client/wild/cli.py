@@ -8,10 +8,23 @@ from typing import Annotated
 
 import typer
 
-from wild import options, remote_commands
+from wild import model_commands, options, remote_commands
 from wild_shared.commands import new_app, run
 
 app = new_app("Find animals in nest-camera video, on this machine or on volunteers'.")
+
+
+@app.command()
+def demo(
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where its files go.")] = Path(
+        "wild-demo"
+    ),
+    leave: Annotated[bool, typer.Option("--exit", help="Leave when the results are in.")] = False,
+) -> None:
+    """Run the whole system on a generated nest scene."""
+    from wild.demo import show
+
+    show.demo(output, stay=not leave)
 
 
 @app.command()
@@ -82,6 +95,7 @@ def detect(
     raise typer.Exit(bool(summary.failed))
 
 
+model_commands.register(app)
 remote_commands.register(app)
 
 

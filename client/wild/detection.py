@@ -36,6 +36,7 @@ class Outcome:
     """What became of one file."""
 
     name: str
+    source: Path
     folder: Path
     events: list[Event] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -127,10 +128,10 @@ class _Run:
             findings = write_results(path, source.name, series, self.model, options)
             folder.mark(question)
         except (InputError, OSError) as error:
-            return Outcome(source.name, path, error=explain(error))
+            return Outcome(source.name, source.path, path, error=explain(error))
         finally:
             self.advance(not scanned)
-        return Outcome(source.name, path, findings.events, findings.notes, scanned=scanned)
+        return Outcome(source.name, source.path, path, findings.events, findings.notes, scanned=scanned)
 
     def _scan(self, folder: ResultFolder, index: VideoIndex, frames: Array, scan: Scan) -> Series:
         def compute(span: Span, observer: Observer | None = None, share: float = 1 / len(frames)) -> ScanResult:

@@ -18,6 +18,9 @@ from wild_shared.records import Array
 
 _POLL_S = 0.0002
 
+# Some drivers chat while they compile. The self-test judges what they built.
+warnings.filterwarnings("ignore", category=cl.CompilerWarning)
+
 
 class Session:
     """Not for use by two threads at once."""
@@ -81,14 +84,12 @@ class Session:
 
     def _build(self, source: str) -> cl.Program:
         path = cache_folder() / "kernels" / sha256(f"{self.device.fingerprint}\n{source}".encode())
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", cl.CompilerWarning)
-            with suppress(OSError, cl.Error):
-                program = cl.Program(self._context, [self.device.handle], [path.read_bytes()])
-                program.build()
-                return program
-            program = cl.Program(self._context, source)
-            program.build(["-cl-std=CL1.2"], cache_dir=False)  # type: ignore[arg-type]
+        with suppress(OSError, cl.Error):
+            program = cl.Program(self._context, [self.device.handle], [path.read_bytes()])
+            program.build()
+            return program
+        program = cl.Program(self._context, source)
+        program.build(["-cl-std=CL1.2"], cache_dir=False)  # type: ignore[arg-type]
         with suppress(OSError):
             write_file(path, program.binaries[0], durable=True)
         return program

@@ -1,5 +1,6 @@
 """What the three commands share: how they are built, and how they end when something goes wrong."""
 
+import os
 import sys
 
 import typer
@@ -20,6 +21,8 @@ def new_app(description: str) -> typer.Typer:
 
 def run(app: typer.Typer) -> None:
     """Run a command; a failure that the user can mend is one line on standard error and exit status 1."""
+    # Nothing here multiplies large matrices, and NumPy's idle threads would spin while the command starts.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app()
     except (WildError, OSError) as error:

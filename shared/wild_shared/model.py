@@ -14,6 +14,7 @@ from wild_shared.files import sha256, write_file
 from wild_shared.records import Array, Record, pack, unpack
 from wild_shared.settings import Scale
 
+_Digest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 Width = Annotated[int, Field(ge=1, le=32)]
 Widths = tuple[Width, Width, Width, Width]
 TABLE_I: Widths = (6, 7, 10, 5)
@@ -21,6 +22,8 @@ TABLE_I: Widths = (6, 7, 10, 5)
 LEAK = 0.01
 DEVIATION_FLOOR = 4.0
 """Grey levels added to a window's deviation before dividing by it, so that flat sky does not become noise."""
+MEMORY_SIDE = 64
+MOST_VIEWS = 256
 MAX_MODEL_BYTES = 64 << 20
 MAX_WEIGHT = 1e3
 """Keeps every sum in the network finite in float32."""
@@ -67,8 +70,25 @@ class Network:
 class Calibration(Record):
     """How the merge reads a frame's strongest region; see `results.presence`."""
 
-    threshold: float = Field(0.0, description="The score at which present and absent are equally likely.")
-    spread: float = Field(1.0, gt=0, description="The change of score that multiplies the odds by e.")
+    threshold: float = Field(
+        0.0, ge=-128, le=128, description="The score at which present and absent are equally likely."
+    )
+    spread: float = Field(1.0, ge=0.01, description="The change of score that multiplies the odds by e.")
+    typical: float = Field(0.0, description="The score that nine in ten occupied training frames reached.")
+    animal_size: float = Field(32.0, gt=0, description="The longer side of the typical box, in unscaled pixels.")
+    contrast: float = Field(1.0, ge=0, description="Of the plainest training video, in grey levels.")
+    views: tuple[Annotated[str, Field(pattern="^[0-9a-f]{128}$")], ...] = Field(
+        (), max_length=MOST_VIEWS, description="Layouts of training frames, each followed by its most marked cells."
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Memory:
+    """Small crops of the footage trained on, which refinement rehearses. Volunteers never get them."""
+
+    animals: Array = field(default_factory=lambda: np.zeros((0, MEMORY_SIDE, MEMORY_SIDE, 4), np.uint8))
+    """RGB, with the animal's outline as a fourth channel where it is known."""
+    grounds: Array = field(default_factory=lambda: np.zeros((0, MEMORY_SIDE, MEMORY_SIDE, 3), np.uint8))
 
 
 class _Header(Record):
@@ -76,7 +96,8 @@ class _Header(Record):
     widths: Widths
     scale: Scale
     calibration: Calibration
-    lineage: tuple[Annotated[str, Field(pattern="^[0-9a-f]{64}$")], ...]
+    lineage: tuple[_Digest, ...]
+    trained_on: dict[_Digest, tuple[int, ...]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +107,9 @@ class Model:
     calibration: Calibration = field(default_factory=Calibration)
     lineage: tuple[str, ...] = ()
     """Digests of the networks that this one was continued from, oldest first."""
+    memory: Memory = field(default_factory=Memory)
+    trained_on: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    """The frames that it learnt from, by the digest of their video's index."""
 
     def to_bytes(self) -> bytes:
         header = _Header(
@@ -94,8 +118,10 @@ class Model:
             scale=self.scale,
             calibration=self.calibration,
             lineage=self.lineage,
+            trained_on=self.trained_on,
         )
-        return pack(header, self.network.weights)
+        crops = {f"memory.{name}": crops for name, crops in vars(self.memory).items() if len(crops)}
+        return pack(header, self.network.weights | crops)
 
     @classmethod
     def from_bytes(cls, content: bytes, name: str = "the file") -> Self:
@@ -105,9 +131,12 @@ class Model:
                 raise ValueError(f"it is over {MAX_MODEL_BYTES >> 20} MiB")
             header, arrays = unpack(content, _Header)
             weights = {key: _weight(arrays, key, shape) for key, shape in weight_shapes(header.widths).items()}
+            memory = Memory(**{name: _crops(arrays, f"memory.{name}", none) for name, none in vars(Memory()).items()})
         except ValueError as error:
             raise ModelError(f"{name} is not a Wildgrid model ({error}); make one with `wild train`") from error
-        return cls(Network(header.widths, weights), header.scale, header.calibration, header.lineage)
+        return cls(
+            Network(header.widths, weights), header.scale, header.calibration, header.lineage, memory, header.trained_on
+        )
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -128,3 +157,10 @@ def _weight(arrays: dict[str, Array], name: str, shape: tuple[int, ...]) -> Arra
     if not (np.abs(array) <= MAX_WEIGHT).all():
         raise ValueError(f"{name} holds values that are not finite or are over {MAX_WEIGHT:g}")
     return array
+
+
+def _crops(arrays: dict[str, Array], name: str, none: Array) -> Array:
+    crops = arrays.get(name, none)
+    if crops.shape[1:] != none.shape[1:] or crops.dtype != none.dtype:
+        raise ValueError(f"{name} should be bytes of shape [n, {MEMORY_SIDE}, {MEMORY_SIDE}, {none.shape[-1]}]")
+    return crops

@@ -18,7 +18,7 @@ class Source:
 
 def find_sources(paths: Iterable[str | Path], output: Path | None = None) -> tuple[list[Source], list[Path]]:
     """The footage, sorted by name, and the other files that were passed over. Result folders are not searched."""
-    given = [Path(os.path.abspath(path)) for path in paths]  # noqa: PTH100 - a link keeps its own name
+    given = [absolute(path) for path in paths]
     if missing := [path for path in given if not path.exists()]:
         raise InputError(f"{missing[0]} does not exist; check the path")
     if not given:
@@ -38,6 +38,11 @@ def find_sources(paths: Iterable[str | Path], output: Path | None = None) -> tup
     if not found:
         raise InputError(f"no videos or pictures in {given[0]}; name a file directly if its ending is unusual")
     return [Source(path, path.relative_to(root).as_posix()) for path in sorted(found)], sorted(skipped)
+
+
+def absolute(path: str | Path) -> Path:
+    """Unlike `Path.resolve`, this leaves a link its own name."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
 
 
 def _files_below(folder: Path, output: Path | None) -> Iterable[Path]:

@@ -19,11 +19,17 @@ def cell_levels(luma: Array) -> Array:
     return np.asarray(sums * (256 // _ROWS_IN_CELL) // np.diff(edges), "<i4")
 
 
+def cell_detail(levels: Array) -> Array:
+    """Four times how much brighter each cell is than its four neighbours, as [frame, cell]."""
+    ring = np.clip(np.arange(-1, LAYOUT_SIDE + 1), 0, LAYOUT_SIDE - 1)
+    padded = levels.take(ring, 1).take(ring, 2)
+    around = padded[:, :-2, 1:-1] + padded[:, 2:, 1:-1] + padded[:, 1:-1, :-2] + padded[:, 1:-1, 2:]
+    return np.asarray(4 * levels - around).reshape(len(levels), -1)
+
+
 def describe_view(levels: Array, features: Array) -> None:
     """Fill in `layout`, `contrast` and `brightness`."""
-    padded = np.pad(levels, ((0, 0), (1, 1), (1, 1)), "reflect", reflect_type="odd")
-    around = padded[:, :-2, 1:-1] + padded[:, 2:, 1:-1] + padded[:, 1:-1, :-2] + padded[:, 1:-1, 2:]
-    detail = (4 * levels - around).reshape(len(levels), -1)
+    detail = cell_detail(levels)
     features["layout"] = np.packbits(detail > 0, axis=1)
     # The upper quartile passes over a burnt-in clock or a lamp, and over side bars and plain sky.
     quartile = 3 * LAYOUT_SIDE**2 // 4

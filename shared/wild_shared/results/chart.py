@@ -17,7 +17,14 @@ _LEFT, _RIGHT, _TOP, _BOTTOM = 84, 976, 52, 318
 _STRIP = (_BOTTOM + 8, _BOTTOM + 24)
 # Blue, green, red.
 _INK, _FAINT, _GRID, _LINE = (40, 36, 32), (112, 104, 96), (232, 230, 228), (40, 45, 200)
-_KIND_COLOURS = {Kind.PRESENT: (178, 114, 0), Kind.ABSENT: (240, 238, 236), Kind.UNKNOWN: (130, 130, 130)}
+_KIND_COLOURS = {
+    Kind.ON_NEST: (140, 80, 0),
+    Kind.PRESENT: (233, 180, 86),
+    Kind.ABSENT: (240, 238, 236),
+    Kind.UNKNOWN: (130, 130, 130),
+    Kind.TWO_ANIMALS: (167, 121, 204),
+    Kind.PEAK: (0, 159, 230),
+}
 
 
 def draw_chart(title: str, series: Series, events: list[Event]) -> bytes:
@@ -46,12 +53,13 @@ def draw_chart(title: str, series: Series, events: list[Event]) -> bytes:
         write(f"{value:g}", float(across(value * unit)), _STRIP[1] + 20, align=0.5)
     write(label, (_LEFT + _RIGHT) / 2, _HEIGHT - 12, align=0.5)
     write("Red total", _LEFT - 10, _TOP - 18, align=1)
-    write(title[-60:].encode(errors="replace").decode(), _LEFT + 8, _TOP - 18, size=17, colour=_INK)
+    write(title[-40:].encode(errors="replace").decode(), _LEFT + 8, _TOP - 18, size=17, colour=_INK)
 
     for event in sorted(events, key=lambda event: event.kind is not Kind.ABSENT):
         bounds = (event.start_s, event.end_s) if series.scan.timed else (event.start_frame, event.end_frame + 1)
         start, stop = across(np.array(bounds)).tolist()
-        cv2.rectangle(canvas, (start, _STRIP[0]), (stop, _STRIP[1]), _KIND_COLOURS[event.kind], cv2.FILLED)
+        rows = (_STRIP[0] - 5, _STRIP[0] - 2) if event.kind in (Kind.TWO_ANIMALS, Kind.PEAK) else _STRIP
+        cv2.rectangle(canvas, (start, rows[0]), (stop, rows[1]), _KIND_COLOURS[event.kind], cv2.FILLED)
     x = _RIGHT
     for kind in reversed([kind for kind in _KIND_COLOURS if any(event.kind is kind for event in events)]):
         x -= write(kind.replace("_", " "), x, _TOP - 18, align=1) + 18

@@ -17,8 +17,8 @@ SCORE_UNIT = 256
 """Steps in one unit of log-odds."""
 LAYOUT_SIDE = 16
 
-REGION = np.dtype([("x", "<u2"), ("y", "<u2"), ("w", "<u2"), ("h", "<u2"), ("score", "<i2"), ("windows", "<u2")])
-"""A patch of strong windows, in pixels of the unscaled picture. An unused slot is all zeros."""
+REGION = np.dtype([("x", "<u2"), ("y", "<u2"), ("w", "<u2"), ("h", "<u2"), ("centre", "<u2", 2), ("score", "<i2")])
+"""A patch of strong windows and its centre of weight, in unscaled pixels. An unused slot is all zeros."""
 
 FEATURES = np.dtype(
     [

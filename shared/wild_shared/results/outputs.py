@@ -11,6 +11,7 @@ from wild_shared.files import write_file
 from wild_shared.model import Model
 from wild_shared.results.chart import draw_chart
 from wild_shared.results.events import Event, find_events
+from wild_shared.results.notes import notes
 from wild_shared.results.presence import Decision, decide
 from wild_shared.results.series import Series
 from wild_shared.settings import Analysis
@@ -39,13 +40,13 @@ def write_results(folder: Path, name: str, series: Series, model: Model, analysi
 def render_results(name: str, series: Series, model: Model, analysis: Analysis) -> tuple[Findings, dict[str, bytes]]:
     """Decide, and return the content of each of RESULT_FILES. `name` is the source's path as the user knows it."""
     decision = decide(series, model.calibration, analysis)
-    findings = Findings(find_events(series, decision), _notes(series))
+    findings = Findings(find_events(series, decision), notes(series, decision))
     record = {
         "wildgrid": __version__,
         "source": name,
         "scan": series.scan.model_dump(mode="json"),
         "analysis": analysis.model_dump(mode="json"),
-        "calibration": model.calibration.model_dump(mode="json"),
+        "calibration": model.calibration.model_dump(mode="json", exclude={"views"}),
         "notes": findings.notes,
     }
     contents = (
@@ -76,14 +77,3 @@ def _events_csv(events: list[Event], timed: bool) -> bytes:
         confidence = "" if event.confidence is None else f"{event.confidence:.2f}"
         rows.append(f"{event.kind},{event.start_frame},{event.end_frame},{times},{confidence}\n")
     return "".join(rows).encode()
-
-
-def _notes(series: Series) -> list[str]:
-    notes = []
-    if missing := int((series.features["decoded"] == 0).sum()):
-        notes.append(f"{missing} of {len(series.frames)} frames could not be read or scanned, and are unknown")
-    if series.scan.shortened:
-        notes.append("the file is cut short: it ends before the length that it declares")
-    if not series.scan.timed:
-        notes.append("the file has no timestamps, so times are left empty; give its rate with --frame-rate")
-    return notes

@@ -1,12 +1,6 @@
-"""Deciding, over a whole file, in which frames the animal is there.
-
-Each frame gives evidence for or against, in proportion to how long it is shown. The decision is the path through
-"there" and "not there" that collects the most evidence, less a fixed price for each change. All of it is in integers,
-so that every machine decides alike.
-"""
+"""Deciding, over a whole file, in which frames the animal is there, on the nest, or in company."""
 
 from dataclasses import dataclass
-from itertools import accumulate
 
 import numpy as np
 
@@ -14,40 +8,81 @@ from wild_shared.model import Calibration
 from wild_shared.records import Array
 from wild_shared.results.features import SCORE_UNIT
 from wild_shared.results.series import Series
-from wild_shared.settings import Analysis
+from wild_shared.results.smoothing import CLEAR, smooth
+from wild_shared.results.thresholds import thresholds
+from wild_shared.results.visibility import sight, strange_views
+from wild_shared.settings import WINDOW, Analysis, Box
 
-CLEAR = 3 * SCORE_UNIT
-"""Evidence is capped here, at odds of 20 to 1, so that no single frame outweighs its neighbours."""
+_GLIMPSE_S = 0.2
+"""Clear evidence for this long is an animal passing, though too brief to be a bout."""
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """One yes-or-no question, answered for each frame."""
+
+    answer: Array
+    evidence: Array
+    """Each frame's own log-odds, in SCORE_UNITs and capped at CLEAR."""
 
 
 @dataclass(frozen=True, eq=False)
 class Decision:
-    """An entry for each analysed frame."""
-
     known: Array
+    """No question has an answer in the other frames."""
+    bouts: Track
     present: Array
-    evidence: Array
+    """In a bout, or glimpsed between bouts."""
+    on_nest: Track | None
+    company: Track
+    dim: Array
+    strange: Array
+    familiar: bool
+    """Some view in the file is like one that the model was trained on."""
 
 
 def decide(series: Series, calibration: Calibration, analysis: Analysis) -> Decision:
-    known = series.features["decoded"] > 0
-    scores = series.features["regions"]["score"][:, 0].astype(np.int64)
-    evidence = np.rint((scores - calibration.threshold * SCORE_UNIT) / calibration.spread).astype(np.int64)
-    evidence = np.clip(evidence, -CLEAR, CLEAR) * known
-    return Decision(known, known & smooth(evidence, series.times, analysis.smooth_s), evidence)
+    regions, durations = series.features["regions"], np.diff(series.times)
+    seeing = sight(series, calibration)
+    fitted = thresholds(series, calibration, ~seeing.dim)
+    scores = np.where(regions["w"] > 0, regions["score"], np.iinfo(np.int16).min).astype(np.int64)
+    evidence = np.clip(np.rint((scores - fitted[:, None]) / calibration.spread), -CLEAR, CLEAR).astype(np.int64)
+    nested = _on_nest(regions, analysis.nest, series.scan.settings.scale) if analysis.nest else regions["w"] > 0
+
+    # A camera that has turned may still see the bird, but then the nest is no longer where it was drawn.
+    plain = nested & (evidence == CLEAR) & (scores >= (calibration.threshold + calibration.typical) / 2 * SCORE_UNIT)
+    strange, familiar = strange_views(
+        series, calibration, ~seeing.blind, plain.any(axis=1), max(analysis.smooth_s, _GLIMPSE_S)
+    )
+    # In poor light, finding the animal still counts and not finding it does not.
+    unseen = seeing.blind | strange | (seeing.dim & (evidence[:, 0] < CLEAR))
+    known = ~(unseen | smooth(np.where(unseen, CLEAR, -CLEAR), durations, analysis.smooth_s))
+
+    def track(frame_evidence: Array, within: Array, seconds: float = analysis.smooth_s) -> Track:
+        return Track(within & smooth(frame_evidence * known, durations, seconds), frame_evidence)
+
+    bouts = track(evidence[:, 0], known)
+    glimpses = track(evidence[:, 0], known & (evidence[:, 0] > 0), min(_GLIMPSE_S, analysis.smooth_s))
+    apart = np.abs(regions["centre"].astype(np.int64) - regions["centre"][:, :1]).max(axis=2) > calibration.animal_size
+    return Decision(
+        known,
+        bouts,
+        bouts.answer | glimpses.answer,
+        track(np.where(nested, evidence, -CLEAR).max(axis=1), bouts.answer) if analysis.nest else None,
+        track(np.where(apart, evidence, -CLEAR).max(axis=1), bouts.answer),
+        seeing.dim & (series.features["decoded"] > 0) & ~known,
+        strange,
+        familiar,
+    )
 
 
-def smooth(evidence: Array, times: Array, seconds: float) -> Array:
-    """The best path when a stretch must show `seconds` of clear evidence to pay for its two changes."""
-    milliseconds = np.maximum(np.rint(np.diff(times) * 1000), 1).astype(np.int64)
-    gains = evidence * milliseconds
-    price = round(CLEAR * seconds * 1000 / 2)
-
-    def lead_before(run: Array) -> Array:
-        def step(lead: int, gain: int) -> int:
-            lead += gain
-            return price if lead > price else -price if lead < -price else lead
-
-        return np.fromiter(accumulate(run.tolist(), step, initial=0), np.int64, len(run))
-
-    return np.asarray(lead_before(gains) + gains + lead_before(gains[::-1])[::-1] > 0)
+def _on_nest(regions: Array, nest: Box, scale: float) -> Array:
+    """A region's centre is in the nest, or the nest's centre is among its windows', as when a mate stands close."""
+    inset = WINDOW / 2 / scale
+    centred = covering = regions["w"] > 0
+    for axis, (start, length) in enumerate((("x", "w"), ("y", "h"))):
+        low, high = nest[axis], nest[axis] + nest[axis + 2]
+        centred = centred & (low <= regions["centre"][..., axis]) & (regions["centre"][..., axis] < high)
+        first, last = regions[start] + inset, regions[start] - inset + regions[length]
+        covering = covering & (first <= (low + high) / 2) & ((low + high) / 2 <= last)
+    return np.asarray(centred | covering)

@@ -20,7 +20,9 @@ class Scan(Record):
 
     format: Literal["series/1"] = "series/1"
     footage: str
-    """SHA-256 of the video's index, which holds a checksum of every packet."""
+    """`VideoIndex.digest`."""
+    clock: str
+    """SHA-256 of the frames' times."""
     network: str
     settings: ScanSettings
     fps: float | None
@@ -35,7 +37,8 @@ class Scan(Record):
     def of(cls, index: VideoIndex, network: str, settings: ScanSettings, fps: float | None) -> Self:
         width, height = index.stream.size
         return cls(
-            footage=sha256(index.to_bytes()),
+            footage=index.digest,
+            clock=sha256(index.times.tobytes()),
             network=network,
             settings=settings,
             fps=fps,

@@ -3,6 +3,7 @@
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
 
@@ -12,6 +13,7 @@ from av.video.stream import VideoStream
 from pydantic import ValidationError
 
 from wild_shared.errors import VideoError
+from wild_shared.files import sha256
 from wild_shared.records import Array, Record, first_problem, pack, unpack
 from wild_shared.settings import MAX_PIXELS
 from wild_shared.video.bitstream import Bitstream
@@ -54,6 +56,11 @@ class VideoIndex:
     def frame_count(self) -> int:
         return len(self.times) - 1
 
+    @cached_property
+    def digest(self) -> str:
+        """Names the footage, whatever its file is called: the index holds a checksum of every packet."""
+        return sha256(self.setup + self.packets["crc"].tobytes())
+
     def at_rate(self, frame_rate: float | None) -> "VideoIndex":
         """The index with a user's rate standing in for missing timestamps."""
         if self.timed or frame_rate is None:
@@ -93,7 +100,7 @@ def index_video(path: Path) -> VideoIndex:
         shown = (table["frame"] >= 0) & (np.arange(len(table)) >= first_key)
 
         stream = _describe(source)
-        decoded = _decode_opening(stream, setup, opening)
+        decoded = _decode_opening(source.codec_context, opening)
         if decoded:
             stream = stream.model_copy(update={"quarter_turns": round(decoded[0].rotation / 90) % 4})
         if context.name == "h264" and decoded and decoded[0].interlaced_frame and container.format.name != "avi":
@@ -176,9 +183,10 @@ def _describe(source: VideoStream) -> Stream:
         raise VideoError(f"the video is past a limit ({first_problem(error)}); convert it to H.264") from error
 
 
-def _decode_opening(stream: Stream, setup: bytes, opening: list[bytes]) -> list[av.VideoFrame]:
-    """Each frame's `pts` is its packet's place in `opening`."""
-    decoder, frames = stream.decoder(setup), []
+def _decode_opening(decoder: av.VideoCodecContext, opening: list[bytes]) -> list[av.VideoFrame]:
+    """Each frame's `pts` is its packet's place in `opening`. Only the container's own decoder knows the rotation."""
+    decoder.thread_count = 1
+    frames = []
     for place, content in enumerate(opening):
         with suppress(av.FFmpegError):
             frames += decoder.decode(numbered_packet(content, place))

@@ -1,0 +1,1 @@
+"""`wild demo`: the whole system at work on a generated nest."""

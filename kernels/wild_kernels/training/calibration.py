@@ -1,0 +1,65 @@
+"""Where a frame's score stops meaning "empty" and starts meaning "occupied", from the labelled frames."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from wild_kernels.engine import Engine
+from wild_kernels.scanning.regions import supported
+from wild_kernels.scanning.view import cell_detail, describe_view
+from wild_kernels.training.material import Scene, score_scenes
+from wild_kernels.training.windows import clear_windows
+from wild_shared.model import MOST_VIEWS, Calibration, Model
+from wild_shared.results.features import FEATURES
+from wild_shared.settings import DEFAULT_STRIDE
+
+_SHARE_OF_GAP, _MOST_ABOVE_EMPTY = 0.35, 3.0
+"""On other days an animal's score falls further than the ground's rises, so the threshold keeps near the ground."""
+_VIEWS_OF_A_KIND = 3
+
+
+def calibrate(engine: Engine, model: Model, scenes: list[Scene], earlier: Calibration | None) -> Calibration:
+    """`earlier` is that of the model which this one refines; its views are kept."""
+    occupied, empty = defaultdict(list), defaultdict(list)
+    for scene, scores in zip(scenes, score_scenes(engine, model.network, scenes, DEFAULT_STRIDE), strict=True):
+        backed = supported(scores[None], DEFAULT_STRIDE)[0] / 3
+        if scene.present:
+            occupied[scene.video].append(backed.max())
+        # The ground around a boxed animal stands in for an empty frame, of which there may be none.
+        if (clear := clear_windows(scene)[::DEFAULT_STRIDE, ::DEFAULT_STRIDE]).any():
+            empty[scene.video].append(np.minimum(backed, scores)[clear].max() if scene.present else backed.max())
+    low = float(np.median([np.quantile(scores, 0.95) for scores in empty.values()] or [-_MOST_ABOVE_EMPTY]))
+    high = float(np.median([np.quantile(scores, 0.1) for scores in occupied.values()]))
+    gap = high - low
+    threshold = low + (min(_SHARE_OF_GAP * gap, _MOST_ABOVE_EMPTY) if gap > 0 else gap / 2)
+    sides = [max(box.w, box.h) / model.scale for scene in scenes if scene.video is not None for box in scene.boxes]
+    contrasts, views = _views(scenes)
+    return Calibration(
+        threshold=round(threshold, 2),
+        spread=round(float(np.clip(abs(gap) / 10, 0.1, 0.7)), 2),
+        typical=round(high, 2),
+        animal_size=round(float(np.median(sides)), 1)
+        if sides
+        else earlier.animal_size
+        if earlier
+        else 64 / model.scale,
+        contrast=round(min([*contrasts, *([earlier.contrast] if earlier else [])], default=1.0), 2),
+        views=(*(earlier.views if earlier else ()), *views)[-MOST_VIEWS:],
+    )
+
+
+def _views(scenes: list[Scene]) -> tuple[list[float], list[str]]:
+    """Each video's contrast, and the layouts of a few of its occupied and empty frames."""
+    kinds = defaultdict(list)
+    for scene in scenes:
+        if scene.levels is not None:
+            kinds[scene.video, scene.present].append(scene.levels)
+    contrasts, views = [], []
+    for frames in kinds.values():
+        levels, features = np.concatenate(frames), np.zeros(len(frames), FEATURES)
+        describe_view(levels, features)
+        contrasts.append(float(np.median(features["contrast"])) / 256)
+        step = -(-len(frames) // _VIEWS_OF_A_KIND)
+        for layout, detail in zip(features["layout"][::step], np.abs(cell_detail(levels[::step])), strict=True):
+            views.append((layout.tobytes() + np.packbits(detail > np.median(detail)).tobytes()).hex())
+    return contrasts, views
