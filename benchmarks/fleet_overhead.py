@@ -1,4 +1,4 @@
-"""A coordinator with its house volunteer against `wild detect`: `python benchmarks/fleet_overhead.py VIDEO`.
+"""A coordinator with its house volunteer against `wild detect`: `python -m benchmarks.fleet_overhead`.
 
 Each side is timed as a whole command, in turns, and its best run counts. Uploading and indexing are charged each time.
 """
@@ -12,7 +12,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from footage import random_model
+from benchmarks import clips
 from processes import Cluster, run, until
 
 
@@ -26,14 +26,13 @@ def timed(*arguments):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("videos", type=Path, nargs="+", metavar="VIDEO")
+    parser.add_argument("videos", type=Path, nargs="*", metavar="VIDEO", help="default: generated 704x480 clips")
     parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name, Cluster(folder := Path(name), house=True) as cluster:
-        random_model().save(folder / "model")
         until(lambda: "Idle" in cluster.output("server"))
-        for video in options.videos:
-            local, remote, job = [], [], [video, "--model", folder / "model", "-o"]
+        for video in options.videos or [clips.ten_seconds(), *map(clips.noisy, (1, 4, 20))]:
+            local, remote, job = [], [], [video, "--model", clips.model(), "-o"]
             for _ in range(options.runs):
                 local.append(timed("detect", *job, folder / "local"))
                 remote.append(timed("submit", "--wait", *job, folder / "remote", *cluster.access()))

@@ -1,4 +1,4 @@
-"""Simulate a fleet against the real scheduler and database: `python benchmarks/fleet_simulation.py [SCENARIO...]`."""
+"""Simulate a fleet against the real scheduler and database: `python -m benchmarks.fleet_simulation [SCENARIO...]`."""
 
 import argparse
 import sys

@@ -11,6 +11,7 @@ import psutil
 from wild.remote import Coordinator
 from wild_server.people.accounts import grant_token
 from wild_server.site import Site
+from wild_shared.files import write_file
 from wild_shared.protocol.people import Role
 
 ENVIRONMENT = {name: value for name, value in os.environ.items() if name not in ("WILD_SERVER", "WILD_TOKEN")}
@@ -88,10 +89,12 @@ class Cluster:
         """The options that make a command act as an account."""
         return ["--server", self.address, "--token", self.token(name, role)]
 
-    def start_volunteer(self, name, role="volunteer", config=None):
-        if config:
-            (self.folder / name).mkdir(exist_ok=True)
-            (self.folder / name / "config.toml").write_text(config)
+    def configure(self, name, config=""):
+        (self.folder / name).mkdir(exist_ok=True)
+        write_file(self.folder / name / "config.toml", f"on_battery = true\n{config}".encode())
+
+    def start_volunteer(self, name, role="volunteer", config=""):
+        self.configure(name, config)
         return self.start(name, "wild_client", "run", "--data", self.folder / name, *self.access(name, role))
 
     def coordinator(self, name="researcher", role="researcher"):

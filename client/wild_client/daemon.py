@@ -51,7 +51,7 @@ class Daemon:
         self._machine: Machine | None = None
         self._stop_requests: SimpleQueue[Exception | None] = SimpleQueue()
         self._stopping, self._stopped, self._nudge = threading.Event(), threading.Event(), threading.Event()
-        self._resting: str | None = None
+        self._resting: str | None = "starting"
         self._idle_because = "starting"
         self._waits = False
         """A claim waits for work only once another has been told why there is none, so that `status` can say it."""
@@ -117,11 +117,11 @@ class Daemon:
         was, self._resting = self._resting, self._reason_to_rest()
         if self._bench and self._resting:
             self._bench.release_all()
-        if was != self._resting or self._published is None:
-            self._nudge.set()
         with suppress(OSError):  # a full disk must not stop the outbox from being sent
             self._publish()
             self._home.save_usage()
+        if was != self._resting:
+            self._nudge.set()
         with suppress(Empty):
             cause = self._stop_requests.get(timeout=1)
             self._stopping.set()
@@ -201,9 +201,8 @@ class Daemon:
             log.info("Connected to %s as %s", self._connection.server, one_line(account.name))
         self._nudge.clear()
         bench, machine = self._bench, self._machine
-        if bench and machine and self._published and not self._stopping.is_set() and self._ask(bench, machine):
-            return
-        self._nudge.wait(HEARTBEAT_S if self._published and machine else 0.05)
+        if not (bench and machine and not self._stopping.is_set() and self._ask(bench, machine)):
+            self._nudge.wait(HEARTBEAT_S)
 
     def _ask(self, bench: Workbench, machine: Machine) -> bool:
         """One claim. Returns whether the next should follow at once."""

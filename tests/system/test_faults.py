@@ -41,8 +41,9 @@ def test_fifty_kills_at_random_lose_nothing_and_count_nothing_twice(cluster, inp
     job = [clip, "-m", inputs / "model", "--unit-frames", 5, "--wait", "-o", tmp_path / "out", *cluster.access()]
     submitting = cluster.start("submit", "wild", "submit", *job)
     # The rate limit keeps the job from ending before the kills do, however fast the machine is.
+    config = "low_priority = false\nmbit_per_s = 0.1"
     for name in names:
-        cluster.start_volunteer(name, config="on_battery = true\nlow_priority = false\nmbit_per_s = 0.1")
+        cluster.start_volunteer(name, config=config)
     recorded = set()
     for _ in range(KILLS):
         until(lambda before=recorded: set(query(cluster, answers)) > before)
@@ -52,10 +53,11 @@ def test_fifty_kills_at_random_lose_nothing_and_count_nothing_twice(cluster, inp
         if victim == "server":
             cluster.start_server()
         else:
-            cluster.start_volunteer(victim)
+            cluster.start_volunteer(victim, config=config)
         assert set(query(cluster, answers)) >= recorded
+    assert submitting.poll() is None
     for name in names:
-        (tmp_path / name / "config.toml").write_text("on_battery = true")
+        cluster.configure(name)
 
     assert submitting.wait(300) == 0, cluster.output("submit")
     assert series(tmp_path / "out") == series(tmp_path / "detected")
@@ -82,7 +84,7 @@ def test_a_coordinator_with_a_full_disk_acknowledges_nothing_and_then_recovers(c
         lab.cancel(1)
     assert (tmp_path / "house" / "outbox" / downloading).exists()
     fill_disk(cluster.processes["server"], full=False)
-    (tmp_path / "house" / "config.toml").write_text("")
+    cluster.configure("house")
 
     assert not submit(cluster, inputs, tmp_path / "out").failed
     assert series(tmp_path / "out") == series(inputs / "detected")
@@ -114,7 +116,7 @@ def test_a_backup_made_in_mid_job_is_restored_and_finished(cluster, inputs, tmp_
 
     assert run("wild_server", "restore", tmp_path / "backup", "--data", cluster.data).returncode == 0
     assert query(cluster, "SELECT validated > 0, state FROM jobs") == [(1, "running")]
-    (tmp_path / "house" / "config.toml").write_text("")
+    cluster.configure("house")
     cluster.start_server()
     assert submit(cluster, inputs, tmp_path / "out").job.id == 1
     assert series(tmp_path / "out") == series(inputs / "detected")

@@ -26,6 +26,7 @@ def test_one_volunteer_validates_nothing_and_a_second_gives_the_bytes_of_detect(
 
     code = run("wild_server", "invite", "--data", cluster.data).stdout.strip()
     joining = ["join", code, "--server", cluster.address, "--data", tmp_path / "second", "--run"]
+    cluster.configure("second")
     cluster.start("second", "wild_client", *joining)
     done = run("wild", "submit", *job, "--wait", "-o", tmp_path / "out")
 
@@ -54,7 +55,7 @@ def test_the_house_alone_does_the_good_files_and_does_not_outlive_a_killed_coord
         cluster.kill("server")
 
     assert done.returncode == 1
-    errors = [line for line in done.stderr.splitlines() if not line.startswith("note: job")]
+    errors = [line for line in done.stderr.splitlines() if not line.startswith("note: ")]
     assert [line.split(": ")[1] for line in errors] == ["broken.mp4", "empty.avi"]
     assert results(tmp_path / "out") == results(inputs / "detected")
     until(lambda: not any(child.is_running() and child.status() != psutil.STATUS_ZOMBIE for child in children))
