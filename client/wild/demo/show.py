@@ -55,6 +55,8 @@ def demo(folder: Path, *, stay: bool) -> None:
         )
         address = _address(server, work / "server.log")
         for name in ("volunteer-1", "volunteer-2"):
+            (work / name).mkdir()
+            (work / name / "config.toml").write_text("on_battery = true\n")
             settings = {"WILD_SERVER": address, "WILD_TOKEN": _token(name, "volunteer", data)}
             stack.enter_context(
                 _running(work / f"{name}.log", settings, "wild_client", "run", "--data", str(work / name))
