@@ -148,9 +148,7 @@ def real() -> None:
         found = [
             wild.evaluate(data(mouse.clip), model([mouse], "default", seed), boxes=everywhere).located for seed in SEEDS
         ]
-    print(
-        f"\nMouse, 10 boxes: strongest region centred in the true box in {', '.join(f'{share:.1%}' for share in found)}."
-    )
+    print(f"\nMouse, 10 boxes: best region centred in the true box in {', '.join(f'{share:.1%}' for share in found)}.")
 
 
 def day_script(rng: np.random.Generator) -> Script:
@@ -169,7 +167,7 @@ def day() -> None:
     lesson, scene = NestScene(clips.SCRIPT, size, seed=1), NestScene(day_script(rng), size, seed=2, noise=5)
 
     def weather(picture: np.ndarray, time: float) -> np.ndarray:
-        """The sun's arc; infrared at night; and now and then a frame or two that show nothing true."""
+        """The sun's arc, infrared at night, and now and then two frames from another time."""
         hour = time / 3600 % 24
         if time % 997 < 2:
             return scene.picture((time + 700) % scene.seconds)

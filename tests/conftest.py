@@ -3,6 +3,9 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+import wild
+from footage import NEST_SIZE
+from wild.demo.scene import NestScene
 from wild_kernels.devices import list_devices
 from wild_kernels.engine import Engine
 
@@ -31,3 +34,19 @@ def two_devices():
         assert not os.environ.get("CI"), "CI must install two OpenCL runtimes"
         pytest.skip("needs two OpenCL devices")
     return devices[:2]
+
+
+@pytest.fixture(scope="session")
+def lesson(tmp_path_factory):
+    """A labelled clip of the generated nest: the video, its boxes and its presence."""
+    folder = tmp_path_factory.mktemp("lesson")
+    scene = NestScene([("sits", 6), ("leaves", 1.5), ("away", 4), ("returns", 1.5), ("sits", 2)], NEST_SIZE, seed=1)
+    return scene.film(folder / "lesson.mp4"), *scene.write_labels(folder)
+
+
+@pytest.fixture(scope="session")
+def nest_model(lesson):
+    """The path of a model trained on `lesson` with the defaults."""
+    video, boxes, presence = lesson
+    wild.train(video, boxes=boxes, presence=presence, output=video.with_name("nest.model"))
+    return video.with_name("nest.model")

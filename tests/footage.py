@@ -13,6 +13,8 @@ import pytest
 from wild_shared.model import TABLE_I, Model, Network, weight_shapes
 from wild_shared.video.writer import video_writer
 
+NEST_SIZE = (320, 214)
+
 
 def real(*parts):
     """A path in the real test footage; skips the test where there is none."""

@@ -119,12 +119,13 @@ class _Run:
             series = None if self.heatmap else folder.unchanged_series(question)
             if series is None:
                 index = index_video(source.path).at_rate(options.frame_rate)
-                settings.working_size(*index.stream.size)
+                options.check_fit(*index.stream.size, self.model.scale)
                 frames = index.select(options.fps)
                 scan = Scan.of(index, self.model.network.digest, settings, options.fps)
                 series = folder.claim(scan)
                 if series is None or self.heatmap:
                     series, scanned = self._scan(folder, index, frames, scan), len(frames)
+            options.check_fit(series.scan.width, series.scan.height, self.model.scale)
             findings = write_results(path, source.name, series, self.model, options)
             folder.mark(question)
         except (InputError, OSError) as error:

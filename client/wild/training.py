@@ -15,6 +15,7 @@ from wild_kernels.training import paper
 from wild_kernels.training import recipe as default
 from wild_kernels.training.calibration import calibrate
 from wild_kernels.training.material import (
+    ANIMAL_SIDE,
     LabelledVideo,
     Scene,
     choose_scale,
@@ -65,7 +66,8 @@ def train(
         raise InputError(f"{output} is one of the inputs; choose another name for the model")
 
     labelled = labelled_videos(videos, boxes, presence)
-    scale = Analysis.of(scale=scale).scale or (earlier.scale if earlier else choose_scale(labelled))
+    side = paper.ANIMAL_SIDE if recipe == "paper" else ANIMAL_SIDE
+    scale = Analysis.of(scale=scale).scale or (earlier.scale if earlier else choose_scale(labelled, side))
     scenes = read_scenes(labelled, scale)
     for folders, present in ((positives, True), (negatives, False)):
         scenes += [scene for folder in as_paths(folders) for scene in read_crops(folder, present, scale)]

@@ -67,5 +67,15 @@ class Analysis(Record):
         except ValidationError as error:
             raise InputError(first_problem(error)) from error
 
+    def check_fit(self, width: int, height: int, model_scale: float) -> None:
+        """Raises InputError unless a picture of this size can be analysed."""
+        self.scan_settings(model_scale).working_size(width, height)
+        for name, box in [*(("mask", mask) for mask in self.masks), ("nest", self.nest)]:
+            if box and (box.x >= width or box.y >= height):
+                numbers = ",".join(map(str, box))
+                raise InputError(
+                    f"the {name} {numbers} is outside the {width}x{height} picture; give X,Y,W,H in its pixels"
+                )
+
     def scan_settings(self, model_scale: float) -> ScanSettings:
         return ScanSettings(stride=self.stride, scale=self.scale or model_scale, masks=self.masks)

@@ -28,7 +28,7 @@ from wild_shared.video.stream import Flag
 
 ANIMAL_SIDE = 38
 """The working scale gives the typical box about this side, so that a window shows most of the animal's outline."""
-_LEAST_SIDE = 4 * WINDOW
+_LEAST_SIDE = 2 * WINDOW
 """A picture is not shrunk below this, so that regions still say where in it the animal is."""
 MOST_PIXELS = 96 << 20
 """In all pictures together."""
@@ -62,13 +62,13 @@ class LabelledVideo:
     labels: Labels
 
 
-def choose_scale(videos: list[LabelledVideo]) -> float:
+def choose_scale(videos: list[LabelledVideo], animal_side: int) -> float:
     """A scale in round hundredths. Footage is enlarged only for animals much smaller than a window."""
     sides = [np.sqrt(box.w * box.h) for video in videos for boxes in video.labels.boxes.values() for box in boxes]
     if not sides:
         return 1.0
     side = float(np.median(sides))
-    scale = ANIMAL_SIDE / side if side > ANIMAL_SIDE * 1.1 else min(max(0.75 * WINDOW / side, 1), 4)
+    scale = animal_side / side if side > animal_side * 1.1 else min(max(0.75 * WINDOW / side, 1), 4)
     smallest = min(min(video.index.stream.size) for video in videos)
     return max(round(max(scale, min(_LEAST_SIDE / smallest, 1)), 2), 0.01)
 

@@ -16,6 +16,8 @@ from wild_shared.records import Array
 EPOCHS = 5
 OPTIMISER = Optimiser(batch=1, momentum=0.9, decay=0.05)
 EXAMPLES_IN_CLASS = 4000
+ANIMAL_SIDE = 64
+"""Working pixels: the paper strides its windows inside the animal."""
 
 
 def initial_network(widths: Widths, rng: np.random.Generator) -> Network:
@@ -60,17 +62,17 @@ def fit(
 
 
 def _nearest_count(maps: list[Array], wanted: int) -> Array:
-    # Striding starts at each scene's first usable row and column.
-    corners = [(int(usable.any(axis=1).argmax()), int(usable.any(axis=0).argmax())) for usable in maps]
+    corners = [np.array([usable.any(axis=0).argmax(), usable.any(axis=1).argmax()]) for usable in maps]
 
-    def at(stride: int) -> list[Array]:
-        return [usable[top::stride, left::stride] for usable, (top, left) in zip(maps, corners, strict=True)]
+    def at(stride: int) -> Array:
+        places = []
+        for scene, (usable, corner) in enumerate(zip(maps, corners, strict=True)):
+            # A fixed camera's frames would all give the same windows, so each starts somewhere else.
+            shifted = corner + np.array([scene * 7, scene * 3 + scene // stride]) % stride
+            left, top = shifted if usable[shifted[1] :: stride, shifted[0] :: stride].any() else corner
+            windows = np.argwhere(usable[top::stride, left::stride])[:, ::-1] * stride + (left, top)
+            places.append(np.insert(windows, 0, scene, axis=1))
+        return np.concatenate(places)
 
     guess = max(round((sum(map(np.count_nonzero, maps)) / wanted) ** 0.5), 1)
-    strides = range(max(guess - 2, 1), 2 * guess + 3)
-    stride = min(strides, key=lambda stride: abs(sum(map(np.count_nonzero, at(stride))) - wanted))
-    places = [
-        np.insert(np.argwhere(usable)[:, ::-1] * stride + (left, top), 0, scene, axis=1)
-        for scene, (usable, (top, left)) in enumerate(zip(at(stride), corners, strict=True))
-    ]
-    return np.concatenate(places)
+    return min(map(at, range(max(guess - 2, 1), guess + 4)), key=lambda places: abs(len(places) - wanted))

@@ -15,6 +15,7 @@ from wild_shared.results.series import Series
 from wild_shared.results.smoothing import blocks
 
 _MOMENT_S, _PERIOD_S = 0.5, 300.0
+
 # In the model's spreads.
 _STEADY = 1.7
 """The most that a score moves within a moment of empty ground."""
@@ -23,40 +24,51 @@ _MARGIN = 2.5
 _LOWEST = -1.0
 """Of the threshold, from the model's own."""
 _LOOKALIKE = 6.0
-"""Above the model's threshold, ground may score this much, but only if the animal is seen to outscore it elsewhere."""
+"""Ground may score this far above the model's threshold, but only if the animal outscores it somewhere else."""
+
+# In shares of the gap from the ground's lowest level to the animal's.
+_RESTLESS = 0.15
+"""As _STEADY, for the patch of ground that looks most like the animal: grass settles there, and chicks stir."""
+_REACH = 0.33
+"""How high that patch's level may rise."""
 
 
 def thresholds(series: Series, calibration: Calibration, visible: Array) -> Array:
     """A threshold for each frame, in SCORE_UNITs."""
-    own, spread = calibration.threshold * SCORE_UNIT, calibration.spread * SCORE_UNIT
     best = series.features["regions"][:, 0]
-    scores, centres = best["score"].astype(np.int64), best["centre"].astype(np.int64)
-    fitted = np.full(len(scores), round(own))
-    moments = blocks(series.times, _MOMENT_S, least=3)
+    scores = best["score"].astype(np.int64)
+    fitted = np.full(len(scores), round(calibration.threshold * SCORE_UNIT))
     if len(scores) < 3:
         return fitted
+    moments = blocks(series.times, _MOMENT_S, least=3)
     low, high = np.minimum.reduceat(scores, moments), np.maximum.reduceat(scores, moments)
-    seen = np.logical_and.reduceat(visible, moments)
-    steady = seen & (high - low <= _STEADY * spread)
-
+    seen, places = np.logical_and.reduceat(visible, moments), best["centre"][moments].astype(np.int64)
+    # Regions this close are in one place. An animal that fills half the picture leaves no other.
+    size = calibration.animal_size
+    near = size / 3 if 2 * size < max(series.scan.width, series.scan.height) else np.inf
     periods = np.append(blocks(series.times, _PERIOD_S), len(scores))
-    for (start, stop), (first, last) in zip(
-        pairwise(periods), pairwise(np.searchsorted(moments, periods)), strict=True
-    ):
-        calm = first + np.flatnonzero(steady[first:last])
-        if not len(calm):
-            continue
-        # The middle one of the steady moments that score near the lowest.
-        levels = (low[calm] + high[calm]) // 2
-        ground = np.flatnonzero(levels <= levels.min() + _MARGIN * spread)
-        pick = ground[np.argsort(levels[ground], kind="stable")[len(ground) // 2]]
-        level = levels[pick]
-        if level > own + spread:
-            stronger = first + np.flatnonzero(seen[first:last] & (low[first:last] > level + _MARGIN * spread))
-            distances = np.abs(centres[moments[stronger]] - centres[moments[calm[pick]]]).max(axis=1)
-            if level > own + _LOOKALIKE * spread or 2 * (distances > calibration.animal_size / 2).sum() <= len(
-                stronger
-            ):
-                continue
-        fitted[start:stop] = round(max(level + _MARGIN * spread, own + _LOWEST * spread))
+    for frames, (first, last) in zip(pairwise(periods), pairwise(np.searchsorted(moments, periods)), strict=True):
+        chosen = first + np.flatnonzero(seen[first:last])
+        fitted[slice(*frames)] = round(_fit(low[chosen], high[chosen], places[chosen], near, calibration))
     return fitted
+
+
+def _fit(low: Array, high: Array, places: Array, near: float, calibration: Calibration) -> float:
+    """The threshold for one period, from each moment's lowest and highest score and the place of its best region."""
+    own, spread = calibration.threshold * SCORE_UNIT, calibration.spread * SCORE_UNIT
+    margin, levels = _MARGIN * spread, (low + high) // 2
+    steady = high - low <= _STEADY * spread
+    if not steady.any():
+        return own
+    quietest = np.flatnonzero(steady)[levels[steady].argmin()]
+    lowest = int(levels[quietest])
+    stronger = low > lowest + margin
+    there = np.abs(places - places[quietest]).max(axis=1) <= near
+    outscored_elsewhere = (stronger & ~there).sum() > (stronger & there).sum()
+    if lowest > own + (_LOOKALIKE if outscored_elsewhere else 1) * spread:
+        return own
+
+    gap = max(float(np.quantile(high, 0.9, method="lower")), calibration.typical * SCORE_UNIT) - lowest
+    restless = there & (high - low <= _RESTLESS * gap) & (levels <= lowest + _REACH * gap)
+    ground = float(np.quantile(levels[restless | (steady & (levels <= lowest + margin))], 0.9, method="lower"))
+    return max(min(ground + margin, lowest + 1.2 * max(margin, _REACH * gap)), own + _LOWEST * spread)

@@ -1,0 +1,167 @@
+import csv
+import json
+import shutil
+
+import av
+import cv2
+import numpy as np
+import pytest
+
+import reference
+import wild
+from cameras import KINDS
+from footage import encode, moving_pictures, random_model, texture, write_clip
+from wild import detection
+from wild_kernels.engine import Engine
+from wild_shared.errors import InputError
+from wild_shared.video.index import index_video
+
+MODEL = random_model(2)
+
+
+def series(folder):
+    with (folder / "series.csv").open() as file:
+        return list(csv.DictReader(file))
+
+
+def detect(paths, output, model=MODEL, **options):
+    return wild.detect(paths, model, output, **options).outcomes
+
+
+@pytest.mark.parametrize("stride", [4, 15, 37])
+def test_a_pictures_red_total_and_heat_map_are_those_of_the_plain_reference(tmp_path, stride):
+    rgb = texture(131, 97)
+    cv2.imwrite(str(tmp_path / "still.png"), rgb[..., ::-1])
+    (outcome,) = detect(tmp_path / "still.png", tmp_path / "out", stride=stride, heatmap=True)
+    shares = reference.window_probabilities(MODEL.network, rgb, stride) * 1e9
+    red, blue = reference.red_and_blue(shares, 10**9, 131, 97, stride)
+    assert int(series(outcome.folder)[0]["red"]) == pytest.approx(red[red >= 150].sum(), rel=1e-3)
+    assert red[red >= 150].any()
+    assert np.abs(cv2.imread(str(outcome.folder / "heatmap.png")) - np.dstack([blue, 0 * red, red])).max() <= 1
+
+
+@pytest.mark.parametrize("overlay", [False, True])
+def test_the_heat_map_is_h264_with_a_frame_for_each_one_scanned(nest_model, lesson, tmp_path, overlay):
+    (outcome,) = detect(lesson[0], tmp_path, nest_model, heatmap=True, overlay=overlay, fps=5)
+    with av.open(outcome.folder / "heatmap.mp4") as container:
+        stream = container.streams.video[0]
+        assert (stream.codec_context.name, stream.pix_fmt, stream.width, stream.height) == ("h264", "yuv420p", 320, 214)
+        frames = [(frame.time, frame.to_ndarray(format="rgb24").astype(int)) for frame in container.decode(stream)]
+    assert [time for time, _ in frames] == pytest.approx(np.arange(75) / 5)
+    bird, sand = frames[5][1][132, 160], frames[5][1][30, 30]
+    assert bird[0] > bird[2] + 60 and sand[2] > sand[0] + 40
+    assert (bird[1] > 50) == overlay
+
+
+def test_a_browser_plays_the_heat_map(tmp_path):
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs Chromium")
+    clip = encode(tmp_path / "odd.avi", moving_pictures(10, (95, 63)), "mjpeg", "yuvj444p")
+    (outcome,) = detect(clip, tmp_path / "out", heatmap=True)
+    (page_file := outcome.folder / "page.html").write_text('<video src="heatmap.mp4" autoplay muted></video>')
+    with playwright.sync_playwright() as driver, driver.chromium.launch(executable_path=chromium) as browser:
+        page = browser.new_page()
+        page.goto(page_file.as_uri())
+        page.wait_for_function("document.querySelector('video').ended")
+        assert page.evaluate("document.querySelector('video').videoWidth") == 96
+
+
+@pytest.mark.parametrize("kind", ["open GOP in MP4", "open GOP in AVI", "intra refresh", "MJPEG"])
+def test_how_a_file_is_cut_does_not_change_its_results(tmp_path, monkeypatch, kind):
+    clip = KINDS[kind](tmp_path)
+    (whole,) = detect(clip, tmp_path / "whole", heatmap=True)
+    monkeypatch.setattr(detection, "UNIT_FRAMES", 1)
+    (cut,) = detect(clip, tmp_path / "cut")
+    assert (whole.folder / "scan.safetensors").read_bytes() == (cut.folder / "scan.safetensors").read_bytes()
+    assert all(row["red"] for row in series(cut.folder))
+
+
+def test_a_folder_is_walked_and_nothing_is_overwritten_or_stopped_by_a_bad_file(tmp_path):
+    names = ["nest 1/PICT0001.MP4", "nést 2/PICT0001.MP4", "nést 2/deeper/a.mpeg"]
+    for seed, name in enumerate(names):
+        write_clip(tmp_path / "in" / name, count=5 + seed, seed=seed)
+    for name in ("nest 1/._PICT0001.MP4", "nest 1/notes.txt", "broken.avi"):
+        (tmp_path / "in" / name).write_bytes(b"\0\5\26\7")
+    for _ in range(2):
+        summary = wild.detect(tmp_path / "in", MODEL, tmp_path / "in/results")
+        assert [outcome.name for outcome in summary.failed] == ["broken.avi"]
+        assert [path.name for path in summary.skipped] == ["notes.txt"]
+        assert [len(series(tmp_path / "in/results" / name)) for name in names] == [5, 6, 7]
+
+
+def test_running_again_scans_only_what_changed(tmp_path):
+    clips = [write_clip(tmp_path / f"{n}.mp4", count=8, seed=n) for n in range(3)]
+
+    def scanned(**options):
+        return [outcome.scanned for outcome in detect(clips, tmp_path / "out", **options)]
+
+    assert scanned(heatmap=True) == [8, 8, 8]
+    write_clip(clips[1], count=9)
+    clips[2].touch()
+    assert scanned() == [0, 9, 0]
+    assert scanned(stride=16) == [8, 9, 8]
+    assert not (tmp_path / "out/0.mp4/heatmap.mp4").exists()
+    assert scanned(stride=16, model=random_model(3)) == [8, 9, 8]
+    assert (
+        json.loads((tmp_path / "out/0.mp4/record.json").read_text())["scan"]["network"]
+        == random_model(3).network.digest
+    )
+
+
+def test_an_interrupted_scan_resumes_with_its_finished_units(tmp_path, monkeypatch):
+    clip, honest, scans = write_clip(tmp_path / "a.mp4", count=80), Engine.scan, []
+
+    def counted(engine, piece, *arguments, **options):
+        if piece.wanted[-1] == 79 and not (tmp_path / "mended").exists():
+            raise KeyboardInterrupt
+        scans.append(result := honest(engine, piece, *arguments, **options))
+        return result
+
+    expected = series(detect(clip, tmp_path / "expected")[0].folder)
+    monkeypatch.setattr(detection, "_WORTH_SAVING", 0)
+    monkeypatch.setattr(Engine, "scan", counted)
+    with pytest.raises(KeyboardInterrupt):
+        detect(clip, tmp_path / "out")
+    (tmp_path / "mended").touch()
+    assert series(detect(clip, tmp_path / "out")[0].folder) == expected
+    assert sum(len(result.features) for result in scans) == 80
+
+
+def test_another_source_of_the_same_name_does_not_replace_results(tmp_path):
+    (first,) = detect(write_clip(tmp_path / "a/video.mp4"), tmp_path / "out")
+    before = series(first.folder)
+    (second,) = detect(write_clip(tmp_path / "b/video.mp4", seed=1), tmp_path / "out")
+    assert "holds the results of" in second.error
+    assert series(first.folder) == before
+
+
+def test_damaged_frames_are_unknown_and_never_absent(tmp_path):
+    clip = write_clip(tmp_path / "a.mp4", count=30)
+    position, size = index_video(clip).packets[["position", "size"]][10].tolist()
+    content = bytearray(clip.read_bytes())
+    content[position + size // 2 : position + size] = bytes(size - size // 2)
+    clip.write_bytes(content)
+    (outcome,) = detect(clip, tmp_path / "out")
+    assert [int(row["frame"]) for row in series(outcome.folder) if row["red"] == row["present"] == ""] == [
+        *range(10, 20)
+    ]
+    assert "10 of 30 frames could not be read" in outcome.notes[0]
+
+
+def test_footage_without_timestamps_gets_no_invented_times(tmp_path):
+    clip = encode(tmp_path / "a.h264", moving_pictures(6), "libx264")
+    # x264 always declares a rate, so its header is swapped for one that does not: 96x64, High profile.
+    content = clip.read_bytes()
+    clip.write_bytes(b"\0\0\0\1" + bytes.fromhex("6764000aacd9462640") + content[content.index(b"\0\0\0\1\x68") :])
+    (outcome,) = detect(clip, tmp_path / "out")
+    assert [row["time_s"] for row in series(outcome.folder)] == [""] * 6
+    assert "--frame-rate" in " ".join(outcome.notes)
+    (outcome,) = detect(clip, tmp_path / "out", frame_rate=4)
+    assert [float(row["time_s"]) for row in series(outcome.folder)] == [0, 0.25, 0.5, 0.75, 1, 1.25]
+
+
+@pytest.mark.parametrize("option", [{"stride": 0}, {"scale": float("nan")}, {"fps": -1}, {"strid": 3}])
+def test_a_bad_option_is_refused_by_name(tmp_path, option):
+    with pytest.raises(InputError, match=next(iter(option))):
+        detect(tmp_path, tmp_path, **option)
