@@ -57,6 +57,8 @@ def submit(
         stride=stride, scale=scale, fps=fps, frame_rate=frame_rate, masks=masks, nest=nest, smooth=smooth
     )
 
+    # httpx loads its own command line if click is installed, which would be a tenth of a short job's time.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     from wild import remote
 
     done = remote.submit(

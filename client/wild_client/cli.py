@@ -78,7 +78,12 @@ def run(
     server: Server = None,
     token: Token = None,
     data: Data = None,
-    attached: Annotated[bool, typer.Option("--attached", help="Stop when standard input closes.")] = False,
+    attached: Annotated[
+        bool,
+        typer.Option(
+            "--attached", help="For a parent program: keep its priority, and stop when standard input closes."
+        ),
+    ] = False,
 ) -> None:
     """Compute for the coordinator until interrupted."""
     from filelock import Timeout
@@ -92,7 +97,8 @@ def run(
     logging.getLogger("wild_client").setLevel(logging.INFO)
     home = Home(data)
     credentials = home.credentials(server, token)
-    if read_limits(home.config).low_priority:
+    limits = read_limits(home.config)
+    if limits.low_priority and (not attached or "low_priority" in limits.model_fields_set):
         give_way()
     try:
         with home.lock.acquire(timeout=1), closing(Connection(credentials.server, credentials.token)) as connection:

@@ -9,6 +9,7 @@ import sysconfig
 from pathlib import Path
 
 MEMORY_BYTES = 4 << 30
+_LIBRARIES = {Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")}
 
 # Landlock, from linux/landlock.h. The call numbers are the same on every architecture.
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
@@ -49,8 +50,7 @@ def _forbid_other_files(libc: ctypes.CDLL, video: Path) -> None:
     rights = (1 << {1: 13, 2: 14, 3: 15, 4: 15}.get(version, 16)) - 1
     handled = struct.pack("QQQ", rights, 0, 0b11 if version >= 6 else 0)  # the last: no signals to other processes
     rules = libc.syscall(_CREATE_RULESET, handled, ctypes.c_size_t(len(handled)), 0)
-    libraries = {Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")}
-    for path in filter(Path.exists, (video, *libraries)):
+    for path in filter(Path.exists, (video, *_LIBRARIES)):
         handle = os.open(path, os.O_PATH)
         rule = struct.pack("=Qi", _READ_FILE | _READ_DIR if path.is_dir() else _READ_FILE, handle)
         libc.syscall(_ADD_RULE, rules, _PATH_BENEATH, rule, 0)

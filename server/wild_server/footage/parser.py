@@ -4,6 +4,7 @@ It only waits, with FFmpeg loaded. Each task runs in a confined copy of it, so o
 Where processes cannot be copied, it runs one task itself and ends.
 """
 
+import gc
 import os
 import sys
 
@@ -51,5 +52,6 @@ def in_a_copy(task: Task) -> int:
 if __name__ == "__main__":
     for record in Record.__subclasses__():
         record.model_rebuild()  # once here, and not in every copy
+    gc.freeze()
     for line in sys.stdin.buffer:
         print(in_a_copy(Task.model_validate_json(line)), flush=True)

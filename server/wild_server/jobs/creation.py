@@ -26,9 +26,11 @@ from wild_shared.settings import WINDOW, ScanSettings
 from wild_shared.video.index import VideoIndex
 from wild_shared.video.spans import UNIT_FRAMES, Span, plan_spans
 
-LEAST_UNITS = 8
-"""A short job is still cut into about this many units, so that it keeps several cores and machines busy."""
-LEAST_UNIT_FRAMES = 150
+SHORT_JOBS = ((4, 100), (16, 600))
+"""Pairs of units and frames: a short job is cut into that many units, if each still gets that many frames.
+
+More units keep more cores and machines busy, but each costs about as much as scanning ten frames.
+"""
 
 
 class Plan(NamedTuple):
@@ -73,8 +75,8 @@ def plan_video(video: NewVideo, index: VideoIndex, request: NewJob, settings: Sc
 
 
 def _unit_frames(index: VideoIndex, request: NewJob) -> int:
-    share = math.ceil(index.frame_count / math.ceil(LEAST_UNITS / len(request.videos)))
-    return request.unit_frames or min(max(share, LEAST_UNIT_FRAMES), UNIT_FRAMES)
+    shares = (max(math.ceil(index.frame_count / math.ceil(n / len(request.videos))), least) for n, least in SHORT_JOBS)
+    return request.unit_frames or min(*shares, UNIT_FRAMES)
 
 
 def insert_job(site: Site, caller: Caller, request: NewJob, model: Model, plans: list[Plan]) -> int:
