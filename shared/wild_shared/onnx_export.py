@@ -14,11 +14,10 @@ _OPSET, _IR_VERSION = 17, 8
 Shape = list[int | str]
 
 
-class Graph:
-    """Builds a graph from a network's layers. Each method adds nodes and returns the name of their output."""
+class Nodes:
+    """Builds any graph. `node` adds one, and returns the name of its output."""
 
-    def __init__(self, network: Network) -> None:
-        self._weights = network.weights
+    def __init__(self) -> None:
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
 
@@ -31,6 +30,28 @@ class Graph:
         output = f"{operator.lower()}_{len(self._nodes)}"
         self._nodes.append(helper.make_node(operator, names, [output], **attributes))
         return output
+
+    def serialised(self, inputs: dict[str, Shape], outputs: dict[str, tuple[str, Shape]]) -> bytes:
+        """`outputs` gives each public name its node and shape."""
+
+        def declared(name: str, shape: Shape) -> onnx.ValueInfoProto:
+            return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
+
+        named = [helper.make_node("Identity", [result], [name]) for name, (result, _) in outputs.items()]
+        ins = [declared(*each) for each in inputs.items()]
+        outs = [declared(name, shape) for name, (_, shape) in outputs.items()]
+        graph = helper.make_graph([*self._nodes, *named], "wildgrid", ins, outs, self._constants)
+        opsets = [helper.make_opsetid("", _OPSET)]
+        model = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="wildgrid")
+        return bytes(model.SerializeToString())
+
+
+class Graph(Nodes):
+    """Builds a graph from a network's layers. Each method adds nodes and returns the name of their output."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self._weights = network.weights
 
     def standardised(self, windows: str) -> str:
         centred = self.node("Sub", windows, self.node("ReduceMean", windows, axes=[1, 2, 3]))
@@ -55,15 +76,7 @@ class Graph:
         return self.node("Softmax", self.node("Gemm", flat, *dense, transB=1), axis=1)
 
     def finish(self, inputs: dict[str, Shape], result: str, name: str, shape: Shape) -> bytes:
-        def declared(name: str, shape: Shape) -> onnx.ValueInfoProto:
-            return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
-
-        nodes = [*self._nodes, helper.make_node("Identity", [result], [name])]
-        ins = [declared(*each) for each in inputs.items()]
-        graph = helper.make_graph(nodes, "wildgrid", ins, [declared(name, shape)], self._constants)
-        opsets = [helper.make_opsetid("", _OPSET)]
-        model = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="wildgrid")
-        return bytes(model.SerializeToString())
+        return self.serialised(inputs, {name: (result, shape)})
 
 
 def to_onnx(network: Network) -> bytes:
