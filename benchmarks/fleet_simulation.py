@@ -25,7 +25,7 @@ def main():
         with tempfile.TemporaryDirectory() as folder:
             tally = simulate(replace(known[name], seed=options.seed), Path(folder))
         print(
-            f"{name}: {'done' if tally.done else 'NOT DONE'} in {tally.hours:.1f} virtual hours"
+            f"{name}: {'all validated' if tally.done else 'NOT ALL VALIDATED'} in {tally.hours:.1f} virtual hours"
             f" ({time.process_time() - started:.0f} s of CPU)\n"
             f"  a unit took {tally.computations:.3f} computations and {tally.attempts:.3f} attempts\n"
             f"  accounts that gave a wrong answer: {dict(tally.liars)}; caught: {dict(tally.caught)}\n"

@@ -36,7 +36,7 @@ def test_a_volunteer_is_paused_resumed_and_asked_how_it_is(cluster, inputs, tmp_
     invoke(wild_app, "fetch", 1, "--wait", "-o", tmp_path / "out", *cluster.access())
 
     assert until(lambda: status()["frames"] == 160 and status()["downloaded"])
-    assert "house: 2 units validated" in invoke(client_app, "status", *data, *cluster.access("house"))
+    assert "house: 3 units validated" in invoke(client_app, "status", *data, *cluster.access("house"))
     assert (tmp_path / "out/a.mp4/series.csv").read_bytes() == (inputs / "detected/a.mp4/series.csv").read_bytes()
 
 
