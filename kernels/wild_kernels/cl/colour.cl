@@ -30,7 +30,7 @@ INLINE void read_columns(global const uchar *planes, const int *rows, int x, byt
 
 // One work-item converts one row of one stack of lanes. A lane is a band of rows from one frame.
 // `row_sums` gets, for each column of windows, the sum and the sum of squares of the row's 96 values in that window.
-kernel void to_rgb(global const uchar *restrict planes, global byte *restrict rgb, global whole *restrict row_sums,
+kernel void to_rgb(global const uchar *restrict planes, global level *restrict rgb, global whole *restrict row_sums,
                    const int16 colour, const int frames, const int width, const int height, const int pitch,
                    const int halved, const int bands, const int band_step, const int band_height, const int stride,
                    const int columns) {
@@ -47,7 +47,7 @@ kernel void to_rgb(global const uchar *restrict planes, global byte *restrict rg
     rgb += (size_t)(stack * band_height + y) * (pitch + 8) * 3;
     row_sums += (size_t)(stack * band_height + y) * columns * 2;
 
-    whole sum = 0, squares = 0;
+    whole sum = 0, squares = 0, tints[3];
     int opened = 0, closed = 0;
     for (int left = 0; left < width; left += 32) {
         byte luma[32], first[32], second[32];
@@ -61,15 +61,20 @@ kernel void to_rgb(global const uchar *restrict planes, global byte *restrict rg
                 row_sums[2 * opened] = sum, row_sums[2 * opened + 1] = squares;
                 opened++;
             }
+            if (!(x & halved)) {
+                const whole u = to_whole(first[(x - left) >> halved]), v = to_whole(second[(x - left) >> halved]);
+                tints[0] = u * colour.s1 + v * colour.s2 + (colour.s3 - (128 << 12));
+                tints[1] = u * colour.s5 + v * colour.s6 + (colour.s7 - (128 << 12));
+                tints[2] = u * colour.s9 + v * colour.sa + (colour.sb - (128 << 12));
+            }
             const whole l = to_whole(luma[x - left]);
-            const whole u = to_whole(first[(x - left) >> halved]), v = to_whole(second[(x - left) >> halved]);
-            const whole r = clamp((l * colour.s0 + u * colour.s1 + v * colour.s2 + colour.s3) >> 12, 0, 255);
-            const whole g = clamp((l * colour.s4 + u * colour.s5 + v * colour.s6 + colour.s7) >> 12, 0, 255);
-            const whole b = clamp((l * colour.s8 + u * colour.s9 + v * colour.sa + colour.sb) >> 12, 0, 255);
-            rgb[3 * x] = to_byte(r), rgb[3 * x + 1] = to_byte(g), rgb[3 * x + 2] = to_byte(b);
-            // Measured from mid-grey, 16,384 pixels of squares stay below 2^31.
-            sum += r + g + b - 3 * 128;
-            squares += (r - 128) * (r - 128) + (g - 128) * (g - 128) + (b - 128) * (b - 128);
+            const int gains[3] = {colour.s0, colour.s4, colour.s8};
+            EACH(c, 3) {
+                const whole value = clamp((l * gains[c] + tints[c]) >> 12, -128, 127);
+                rgb[3 * x + c] = WIDE(convert_char)(value);
+                // 16,384 pixels of squares stay below 2^31.
+                sum += value, squares += value * value;
+            }
             if (x == closed * stride + WINDOW - 1) {
                 row_sums[2 * closed] = sum - row_sums[2 * closed];
                 row_sums[2 * closed + 1] = squares - row_sums[2 * closed + 1];
@@ -78,5 +83,5 @@ kernel void to_rgb(global const uchar *restrict planes, global byte *restrict rg
         }
     }
     // The last tile of the first layer reads past the picture, and what it finds there affects rounding.
-    EACH(i, 8 * 3) rgb[3 * width + i] = (byte)128;
+    EACH(i, 8 * 3) rgb[3 * width + i] = (level)0;
 }

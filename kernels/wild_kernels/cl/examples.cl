@@ -18,10 +18,10 @@ INLINE void sample(global const int *bank, global const real *cut, float u, floa
     const whole at = WIDE(as_int)(cut[0]) + top * width + left;
     const whole corners[4] = {fetch(bank, at), fetch(bank, at + 1), fetch(bank, at + width), fetch(bank, at + width + 1)};
     EACH(c, 4) {
-        real level[4];
-        EACH(i, 4) level[i] = to_real(corners[i] >> (8 * c) & 255);
+        real value[4];
+        EACH(i, 4) value[i] = to_real(corners[i] >> (8 * c) & 255);
         const real across = x - to_real(left);
-        rgba[c] = between(between(level[0], level[1], across), between(level[2], level[3], across), y - to_real(top));
+        rgba[c] = between(between(value[0], value[1], across), between(value[2], value[3], across), y - to_real(top));
     }
 }
 
@@ -46,11 +46,11 @@ INLINE void make_examples(global const int *bank, global const real *restrict fi
         const real grain = to_real(WIDE(as_int)(noise) >> 16) * (1.0f / 32768) * fields[GRAIN];
         EACH(c, 3) {
             global const real *mix = fields + COLOUR + 4 * c;
-            real level = fma(ground[0], mix[0], fma(ground[1], mix[1], ground[2] * mix[2]));
-            level = smaller(larger(fma(level, light, mix[3] + grain), 0.0f), 255.0f);
-            level = fma(level * (255.0f - level), fields[TONE] * (1.0f / 255), level);
-            window[3 * pixel + c] = level;
-            sum += level;
+            real value = fma(ground[0], mix[0], fma(ground[1], mix[1], ground[2] * mix[2]));
+            value = smaller(larger(fma(value, light, mix[3] + grain), 0.0f), 255.0f);
+            value = fma(value * (255.0f - value), fields[TONE] * (1.0f / 255), value);
+            window[3 * pixel + c] = value;
+            sum += value;
         }
     }
     const real mean = sum * (1.0f / 3072);

@@ -19,9 +19,9 @@
 typedef WIDE(float) real;
 typedef WIDE(int) whole;
 typedef WIDE(uchar) byte;
+typedef WIDE(char) level;  // a colour value less 128
 #define to_real WIDE(convert_float)
 #define to_whole WIDE(convert_int)
-#define to_byte WIDE(convert_uchar)
 
 #define INLINE static inline __attribute__((always_inline))
 #define EACH(i, count) _Pragma("unroll") for (int i = 0; i < (count); i++)

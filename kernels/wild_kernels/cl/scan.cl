@@ -23,10 +23,10 @@
 #define POOLED_ROWS 27  // of the ring, from a window's first to its last
 #define FILTER_BLOCK (C1 < ACCUMULATORS / 4 ? C1 : ACCUMULATORS / 4)
 
-INLINE void transform_row(global const byte *pixels, real points[8][3]) {
+INLINE void transform_row(global const level *pixels, real points[8][3]) {
     EACH(c, 3) {
         real d[8], t[8];
-        EACH(x, 8) d[x] = to_real(to_whole(pixels[3 * x + c]) - 128);
+        EACH(x, 8) d[x] = to_real(to_whole(pixels[3 * x + c]));
         into_8_points(d, t);
         EACH(p, 8) points[p][c] = t[p];
     }
@@ -35,7 +35,7 @@ INLINE void transform_row(global const byte *pixels, real points[8][3]) {
 // Convolution 1 on a tile four columns wide, and the vertical half of its pooling: ring row y gets the larger of rows
 // y and y + 1, for 4 * blocks - 1 rows from `top`. The bias, standardising and activation commute with the maximum, so
 // they wait until the window is known.
-INLINE void convolution_1(global const byte *restrict rgb, int rgb_pitch, int last_row, int top, int blocks, WEIGHTS w,
+INLINE void convolution_1(global const level *restrict rgb, int rgb_pitch, int last_row, int top, int blocks, WEIGHTS w,
                           global real *restrict ring, int ring_pitch) {
     real points[8][8][3], products[4][C1][8], above[C1][4];
     LOOP(r, 4) transform_row(rgb + min(top + r, last_row) * rgb_pitch, points[r]);
@@ -52,14 +52,14 @@ INLINE void convolution_1(global const byte *restrict rgb, int rgb_pitch, int la
             EACH(r, 4) EACH(f, FILTER_BLOCK) if (part * FILTER_BLOCK + f < C1)
                 products[r][part * FILTER_BLOCK + f][p] = sums[r][f];
         }
-        LOOP(r, 4) {
-            global real *out = ring + ((top + y + r - 1) & (RING_ROWS - 1)) * ring_pitch;
-            EACH(f, C1) {
-                real row[4];
-                from_8_points(products[r][f], row);
-                if (y + r > 0) EACH(x, 4) out[x * C1 + f] = larger(row[x], above[f][x]);
-                EACH(x, 4) above[f][x] = row[x];
+        LOOP(f, C1) {
+            real rows[4][4];
+            EACH(r, 4) {
+                from_8_points(products[r][f], rows[r]);
+                global real *out = ring + ((top + y + r - 1) & (RING_ROWS - 1)) * ring_pitch + f;
+                if (r || block) EACH(x, 4) out[x * C1] = larger(rows[r][x], r ? rows[r - 1][x] : above[f][x]);
             }
+            EACH(x, 4) above[f][x] = rows[3][x];
         }
     }
 }
@@ -75,14 +75,14 @@ INLINE void finish_pooling_1(global const real *restrict ring, int ring_pitch, i
     const real rest = to_real(sum - 3072 * origin) * (1.0f / 3072), mean = to_real(origin) + rest;
     const real spread = to_real(squares - origin * (2 * sum - 3072 * origin)) * (1.0f / 3072);
     const real gain = standardising_gain(fma(-rest, rest, spread));
-    real level[C1];
-    EACH(f, C1) level[f] = fma(mean * -w[FILTER_SUMS_1 + f], gain, (real)w[BIASES_1 + f]);
+    real offset[C1];
+    EACH(f, C1) offset[f] = fma(mean * -w[FILTER_SUMS_1 + f], gain, (real)w[BIASES_1 + f]);
     SHARE(task, 14 * (GROUP == 1 ? 1 : 14)) {
         const int y = task % 14;
         global const real *in = ring + ((top + 2 * y) & (RING_ROWS - 1)) * ring_pitch;
         for (int x = task / 14; x < (GROUP == 1 ? 14 : task / 14 + 1); x++) EACH(f, C1) {
             const real pooled = larger(in[2 * x * C1 + f], in[(2 * x + 1) * C1 + f]);
-            map[((y + 1) * 18 + x + 1) * C1 + f] = leaky(fma(pooled, gain, level[f]));
+            map[((y + 1) * 18 + x + 1) * C1 + f] = leaky(fma(pooled, gain, offset[f]));
         }
     }
     WAIT_FOR_GROUP;
@@ -168,7 +168,7 @@ INLINE void convolution_4_and_dense(NEAR const real *restrict in, WEIGHTS w, NEA
 
 // `scores` gets each window's log-odds in 65,536ths, as [stack][row][column][lane].
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1)))
-void scan(global const byte *restrict rgb, global const whole *restrict row_sums, WEIGHTS w, global real *scratch,
+void scan(global const level *restrict rgb, global const whole *restrict row_sums, WEIGHTS w, global real *scratch,
           global int *restrict scores, const int pitch, const int band_height, const int stride, const int rows,
           const int columns, const int strip, const int ring_pitch, const int stacks) {
     global real *ring = scratch + (size_t)get_group_id(0) * (RING_ROWS * ring_pitch + MAPS_SIZE);
@@ -187,7 +187,7 @@ void scan(global const byte *restrict rgb, global const whole *restrict row_sums
         const int stack = job / strips, first = job % strips * strip, stop = min(first + strip, columns);
         // Tiles lie on the picture's own grid, so that rounding does not depend on how strips are cut.
         const int first_tile = first * stride / 4;
-        global const byte *picture = rgb + (size_t)stack * band_height * rgb_pitch;
+        global const level *picture = rgb + (size_t)stack * band_height * rgb_pitch;
         int ready = 0;
         LOOP(row, rows) {
             const int top = row * stride, from = max(ready, top), missing = top + POOLED_ROWS - from;

@@ -71,11 +71,11 @@ class Scanner:
         sums = session.buffer("sums", stacks * band_height * grid.columns * 8 * lanes)
         scratch = session.buffer("scratch", scratch_size * 4 * lanes)
         out = session.buffer("scores", scores.nbytes)
-        items = 8 if self.mapping.group == 1 else 32
+        items = 1 if self.mapping.group == 1 else 32
         session.run(
             kernels["to_rgb"],
             (-(-band_height // items) * items, stacks),
-            (items, 1) if self.mapping.group > 1 else (1, 1),
+            (items, 1),
             *(planes, rgb, sums, np.array([*batch.colour, 0, 0, 0, 0], np.int32)),
             *(len(batch), grid.width, grid.height, batch.pitch, int(batch.halved)),
             *(bands, rows * grid.stride, band_height, grid.stride, grid.columns),
