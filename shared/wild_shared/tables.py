@@ -1,9 +1,9 @@
-"""Reading tables that people type and spreadsheets save."""
+"""Reading tables that people type and spreadsheets save, and writing tables that spreadsheets open safely."""
 
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from wild_shared.errors import LabelError
 
 MAX_TABLE_BYTES = 64 << 20
 _SEPARATORS = (",", ";", "\t", "|", " ")
-_TITLE_LINES = 20
+_TITLE_LINES = 200
 """How far down the header may stand."""
 _SYNONYMS = {"width": "w", "height": "h", "start": "start_frame", "end": "end_frame", "file": "video"}
 
@@ -40,8 +40,10 @@ class Row:
         return int(value)
 
 
-def read_table(path: Path, columns: Sequence[str]) -> tuple[list[str], list[Row]]:
-    """The header and the rows that are not blank. The header must name `columns`, in any order and case."""
+def read_table(
+    path: Path, columns: Sequence[str], synonyms: Mapping[str, str] = _SYNONYMS, comment: str = "#"
+) -> tuple[list[str], list[Row]]:
+    """The header and the rows that are not blank or comments. The header must name `columns`, in any order and case."""
     try:
         if path.stat().st_size > MAX_TABLE_BYTES:
             raise LabelError(f"{path} is over {MAX_TABLE_BYTES >> 20} MiB; split it")
@@ -49,9 +51,9 @@ def read_table(path: Path, columns: Sequence[str]) -> tuple[list[str], list[Row]
         for separator in _SEPARATORS:
             rows = _rows(text, separator)
             for line, cells in rows:
-                header = [_column_name(cell) for cell in cells]
+                header = [_column_name(cell, synonyms) for cell in cells]
                 if set(columns) <= set(header):
-                    return header, _body(path, header, rows)
+                    return header, _body(path, header, rows, synonyms, comment)
                 if line >= _TITLE_LINES:
                     break
     except OSError as error:
@@ -67,20 +69,39 @@ def _rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
         yield reader.line_num, [cell.strip(" \t\N{NO-BREAK SPACE}\N{ZERO WIDTH SPACE}\ufeff\x1a'") for cell in cells]
 
 
-def _column_name(cell: str) -> str:
+def _column_name(cell: str, synonyms: Mapping[str, str]) -> str:
     name = re.sub(r"[\s-]+", "_", cell.lower().lstrip("# "))
-    return _SYNONYMS.get(name, name)
+    return synonyms.get(name, name)
 
 
-def _body(path: Path, header: list[str], rows: Iterator[tuple[int, list[str]]]) -> list[Row]:
+def _body(
+    path: Path, header: list[str], rows: Iterator[tuple[int, list[str]]], synonyms: Mapping[str, str], comment: str
+) -> list[Row]:
     if repeated := [name for name in header if name and header.count(name) > 1]:
         raise LabelError(f"{path} has two columns named {repeated[0]}; rename or delete one")
     body = []
     for line, cells in rows:
-        if not any(cells) or cells[0].startswith("#") or [_column_name(cell) for cell in cells] == header:
+        if not any(cells) or cells[0].startswith(comment) or [_column_name(cell, synonyms) for cell in cells] == header:
             continue
         row = Row(f"{path} row {line}", dict(zip(header, cells, strict=False)))
         if any(cells[len(header) :]):
             raise row.error(f"it has {len(cells)} values under {len(header)} headings; quote values that hold a comma")
         body.append(row)
     return body
+
+
+def format_table(columns: Sequence[str], rows: Iterable[Iterable[object]]) -> bytes:
+    """CSV in which None is empty, truth is 1 or 0, and no text is a formula."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(columns)
+    writer.writerows(map(_cell, row) for row in rows)
+    # Excel takes a file for UTF-8 only if it is marked, and the mark trips other readers: it is there when needed.
+    content = text.getvalue()
+    return content.encode("ascii" if content.isascii() else "utf-8-sig", errors="replace")
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str):
+        return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
+    return int(value) if isinstance(value, bool) else value

@@ -1,0 +1,104 @@
+"""MegaDetector JSON 1.6, which Timelapse reads: normalised top-left boxes, and frames from 0."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import numpy as np
+
+from wild_shared import __version__
+from wild_shared.errors import LabelError
+from wild_shared.interchange.sheet import Foreign, Sheet, read_json
+from wild_shared.labels import EMPTY
+from wild_shared.results.series import Series
+from wild_shared.season.recordings import EventRow
+from wild_shared.video.container import PICTURE_SUFFIXES
+
+DOUBT = 0.1
+"""A frame with a detection between this and the threshold is left unknown."""
+_ANIMAL = ("present", "on_nest", "peak")
+
+
+class _Detection(Foreign):
+    category: str
+    conf: float
+    bbox: tuple[float, float, float, float]
+    frame_number: int | None = None
+
+
+class _Image(Foreign):
+    file: str
+    failure: str | None = None
+    detections: list[_Detection] | None = None
+    frames_processed: list[int] = []  # noqa: RUF012
+
+
+class _Batch(Foreign):
+    images: list[_Image]
+    detection_categories: dict[str, str] = {"1": "animal"}  # noqa: RUF012
+
+
+def read_megadetector(path: Path, sheet: Sheet) -> None:
+    batch = read_json(path, _Batch, "MegaDetector JSON")
+    wanted = sheet.choices.wanted(batch.detection_categories.values(), usual=["animal"])
+    images = [image for image in batch.images if not image.failure and image.detections is not None]
+    matched = sheet.match_frames(image.file for image in images)
+    for image in (image for image in images if image.file in matched):
+        clip, own_frame = matched[image.file]
+        is_video = not clip.is_picture and PurePosixPath(image.file).suffix.lower() not in PICTURE_SUFFIXES
+        empty = set(image.frames_processed if is_video else [own_frame])
+        for found in image.detections or ():
+            frame = found.frame_number if is_video else own_frame
+            if frame is None:
+                raise LabelError(f"{path} has a detection in {image.file} with no frame_number; write format 1.6")
+            if batch.detection_categories.get(found.category) in wanted:
+                if found.conf >= sheet.choices.threshold:
+                    clip.add_box(frame, found.bbox)
+                elif found.conf >= DOUBT:
+                    empty.discard(frame)
+        for frame in empty:
+            clip.mark(frame, EMPTY)
+
+
+def write_megadetector(
+    results: Iterable[tuple[str, Series, Sequence[EventRow]]], failures: Mapping[str, str], every_s: float
+) -> bytes:
+    """`failures` is read once `results` has been."""
+    images = [_entry(name, series, events, every_s) for name, series, events in results]
+    images += [{"file": name, "failure": cause, "detections": None} for name, cause in failures.items()]
+    thresholds = {"typical_detection_threshold": 0.5, "conservative_detection_threshold": 0.5}
+    info = {"format_version": "1.6", "detector": f"Wildgrid {__version__}", "detector_metadata": thresholds}
+    return json.dumps({"info": info, "detection_categories": {"1": "animal"}, "images": images}).encode()
+
+
+def _entry(name: str, series: Series, events: Sequence[EventRow], every_s: float) -> dict[str, Any]:
+    scan, is_picture = series.scan, PurePosixPath(name).suffix.lower() in PICTURE_SUFFIXES
+    confidence, known = np.zeros(len(series.frames)), np.ones(len(series.frames), bool)
+    chosen = np.diff(np.floor(series.times[:-1] / max(every_s, 1e-6) + 1e-6), prepend=-1) > 0
+    for event in events:
+        start, stop = np.searchsorted(series.frames, [event.start_frame, event.end_frame + 1])
+        if event.kind == "unknown":
+            known[start:stop] = False
+        elif event.kind in _ANIMAL:
+            confidence[start:stop] = np.maximum(confidence[start:stop], max(event.confidence or 0, 0.5))
+            chosen[(start + stop) // 2] |= not chosen[start:stop].any()
+    if not scan.timed or not known.any():
+        cause = "no frame could be judged" if scan.timed else "no timestamps; scan it again with --frame-rate"
+        return {"file": name, "failure": cause, "detections": None}
+    rows = np.flatnonzero(chosen & known)
+    detections = []
+    for row in rows[confidence[rows] > 0].tolist():
+        x, y, w, h = (int(series.features["regions"][row, 0][side]) for side in "xywh")
+        box = [x / scan.width, y / scan.height, w / scan.width, h / scan.height] if w else [0, 0, 1, 1]
+        found = {"category": "1", "conf": float(confidence[row]), "bbox": [round(share, 4) for share in box]}
+        detections.append(found if is_picture else found | {"frame_number": int(series.frames[row])})
+    if is_picture:
+        return {"file": name, "detections": detections}
+    rate = round(scan.frame_count / float(series.times[-1]), 6)
+    return {
+        "file": name,
+        "frame_rate": rate,
+        "frames_processed": series.frames[rows].tolist(),
+        "detections": detections,
+    }

@@ -1,0 +1,196 @@
+"""The labels that an import gathers, and the footage that another tool's names refer to."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import isfinite
+from pathlib import Path, PurePosixPath
+from typing import TypeVar
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from wild_shared.errors import LabelError, VideoError
+from wild_shared.labels import EMPTY, PRESENT, UNKNOWN, Labels
+from wild_shared.records import first_problem
+from wild_shared.results.smoothing import runs
+from wild_shared.season.deployments import path_parts
+from wild_shared.settings import Box
+from wild_shared.sources import Source
+from wild_shared.tables import format_table
+from wild_shared.video.container import PICTURE_SUFFIXES
+from wild_shared.video.index import VideoIndex, index_video
+
+MAX_FILE_BYTES = 256 << 20
+_NUMBERED = re.compile(r"(.{0,255}?)[-_. ]?(?:frame|image|img)?[-_. ]?(\d{1,9})", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The options of `wild import`."""
+
+    labels: Sequence[str] = ()
+    """The classes or behaviours that mean the animal."""
+    threshold: float = 0.5
+    first_frame: int = 0
+    """The number in the name of a picture of a video's first frame."""
+    complete: bool = False
+    """In a CVAT task, every frame was looked at."""
+    frame_rate: float | None = None
+
+    def wanted(self, known: Iterable[str], usual: Sequence[str] = ()) -> set[str]:
+        """The chosen labels; else those of `usual` that the file has; else its only one."""
+        names = set(known)
+        chosen = set(self.labels) or names.intersection(usual) or (names if len(names) < 2 else set())
+        if names and not (chosen and chosen <= names):
+            listed = ", ".join(map(repr, sorted(names)[:20]))
+            raise LabelError(f"the file's labels are {listed}; say which mean the animal with --label")
+        return chosen
+
+
+class Foreign(BaseModel):
+    """Part of another tool's JSON, of which only the named fields are read."""
+
+    model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+F = TypeVar("F", bound=Foreign)
+
+
+def read_bytes(path: Path) -> bytes:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise LabelError(f"{path} is over {MAX_FILE_BYTES >> 20} MiB; export less at a time")
+    return path.read_bytes()
+
+
+def read_text(path: Path) -> str:
+    return read_bytes(path).decode("utf-8-sig", errors="replace")
+
+
+def read_json(path: Path, kind: type[F], title: str) -> F:
+    try:
+        return kind.model_validate_json(read_text(path))
+    except ValidationError as error:
+        raise LabelError(f"{path} is not {title} ({first_problem(error)}); export it again, as UTF-8") from None
+
+
+class Clip:
+    """A video or picture with its labels so far."""
+
+    def __init__(self, source: Source, frame_rate: float | None) -> None:
+        self.source, self._frame_rate = source, frame_rate
+        self.is_picture = source.path.suffix.lower() in PICTURE_SUFFIXES
+        self.used = False
+
+    @cached_property
+    def index(self) -> VideoIndex:
+        try:
+            return index_video(self.source.path).at_rate(self._frame_rate)
+        except VideoError as error:
+            raise VideoError(f"{self.source.name}: {error}") from error
+
+    @cached_property
+    def labels(self) -> Labels:
+        self.used = True
+        return Labels(np.full(self.index.frame_count, UNKNOWN, np.int8))
+
+    def mark(self, frame: int, state: int) -> None:
+        """An animal that is marked stays."""
+        if not 0 <= frame < self.index.frame_count:
+            raise LabelError(
+                f"frame {frame} is labelled, but {self.source.name} has frames 0 to {self.index.frame_count - 1}; "
+                "check that it is the footage that was labelled, and --first-frame"
+            )
+        self.labels.presence[frame] = max(state, self.labels.presence[frame])
+
+    def add_box(self, frame: int, box: Sequence[float], size: Sequence[float] = (1, 1)) -> None:
+        """`box` is x, y, w, h in a picture of `size`. One too small to learn from only marks the frame."""
+        self.mark(frame, PRESENT)
+        width, height = self.index.stream.size
+        x, y, w, h = box[0] / size[0], box[1] / size[1], box[2] / size[0], box[3] / size[1]
+        if not all(map(isfinite, (x, y, w, h))) or min(w, h) < 0 or max(x, y) > 1 or min(x + w, y + h) < 0:
+            raise LabelError(f"a box in frame {frame} of {self.source.name} is outside the picture; check the format")
+        left, right = (round(min(max(edge, 0), 1) * width) for edge in (x, x + w))
+        top, bottom = (round(min(max(edge, 0), 1) * height) for edge in (y, y + h))
+        if min(right - left, bottom - top) >= 2:
+            self.labels.boxes.setdefault(frame, []).append(Box(left, top, right - left, bottom - top))
+
+
+class Sheet:
+    def __init__(self, sources: Iterable[Source], choices: Choices) -> None:
+        self.choices = choices
+        self.clips = [Clip(source, choices.frame_rate) for source in sources]
+        self.videos = [clip for clip in self.clips if not clip.is_picture]
+        self.unmatched: set[str] = set()
+        """Names in the file that are not among the footage."""
+        self._by_tail: dict[tuple[str, ...], list[Clip]] = {}
+        for clip in self.clips:
+            *folders, name = path_parts(str(clip.source.path))
+            for ending in {name, PurePosixPath(name).stem}:
+                for start in range(len(folders) + 1):
+                    self._by_tail.setdefault((*folders[start:], ending), []).append(clip)
+
+    def match(self, names: Iterable[str]) -> dict[str, Clip]:
+        """Each clip goes to the name that shares most of the end of its path."""
+        claims: dict[Clip, list[tuple[int, str]]] = {}
+        given = set(names)
+        for name in given:
+            if found := self._nearest(name):
+                claims.setdefault(found[1], []).append((found[0], name))
+        matched = {}
+        for clip, rivals in claims.items():
+            (depth, name), *others = sorted(rivals, reverse=True)
+            if others and others[0][0] == depth:
+                raise LabelError(f"{name!r} and {others[0][1]!r} both fit {clip.source.name}; keep their folders")
+            matched[name] = clip
+        self.unmatched |= given - set(matched)
+        return matched
+
+    def match_frames(self, names: Iterable[str]) -> dict[str, tuple[Clip, int]]:
+        """As `match`, but a picture that is not among the footage may be a numbered frame of a video that is."""
+        given = set(names)
+        matched = {name: (clip, 0) for name, clip in self.match(given).items()}
+        for name in given - set(matched):
+            path = PurePosixPath(*path_parts(name))
+            stem = path.stem if path.suffix.lower() in PICTURE_SUFFIXES else path.name
+            if numbered := _NUMBERED.fullmatch(stem):
+                found = self._nearest(str(path.parent / numbered[1]))
+                clip = found[1] if found else self.videos[0] if len(self.videos) == 1 and not numbered[1] else None
+                if clip and not clip.is_picture:
+                    matched[name] = clip, int(numbered[2]) - self.choices.first_frame
+                    self.unmatched.remove(name)
+        if len(set(matched.values())) < len(matched):
+            raise LabelError("several pictures name the same frame; begin each name with its video's, or import fewer")
+        return matched
+
+    def tables(self) -> dict[str, bytes]:
+        """boxes.csv and presence.csv, as `wild train` and `wild evaluate` read them."""
+        used = [clip for clip in self.clips if clip.used]
+        boxes = (
+            (clip.source.name, frame, *box)
+            for clip in used
+            for frame, found in sorted(clip.labels.boxes.items())
+            for box in sorted(set(found))
+        )
+        ranges = sorted(
+            (clip.source.name, int(start), int(stop) - 1, state)
+            for clip in used
+            for state in (EMPTY, PRESENT)
+            for start, stop in runs(clip.labels.presence == state)
+        )
+        return {
+            "boxes.csv": format_table(("video", "frame", "x", "y", "w", "h"), boxes),
+            "presence.csv": format_table(("video", "start_frame", "end_frame", "present"), ranges),
+        }
+
+    def _nearest(self, name: str) -> tuple[int, Clip] | None:
+        parts = path_parts(name)[-64:]
+        for depth in range(len(parts), 0, -1):
+            clips = self._by_tail.get(parts[-depth:], [])
+            # What is left of the name must not contradict the folders below the one that was given.
+            if clips := [c for c in clips if depth == len(parts) or depth > c.source.name.count("/")]:
+                if len(clips) > 1:
+                    raise LabelError(f"{name!r} fits {len(clips)} files of the footage; give only the one labelled")
+                return depth, clips[0]
+        return None
