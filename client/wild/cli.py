@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from wild import model_commands, options, remote_commands
+from wild import model_commands, options, remote_commands, track_commands
 from wild_shared.commands import new_app, run
 
 app = new_app("Find animals in nest-camera video, on this machine or on volunteers'.")
@@ -96,6 +96,7 @@ def detect(
 
 
 model_commands.register(app)
+track_commands.register(app)
 remote_commands.register(app)
 
 

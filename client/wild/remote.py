@@ -1,11 +1,13 @@
 """A coordinator from Python: `submit` for the whole round trip, `Coordinator` for each step."""
 
 import os
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import NoneType
@@ -19,11 +21,12 @@ from wild_client.backoff import Backoff
 from wild_client.connection import PATIENT, Connection, Refused, Unavailable
 from wild_client.options import DEFAULT_SERVER
 from wild_shared.commands import explain
-from wild_shared.errors import InputError
-from wild_shared.files import file_sha256
+from wild_shared.errors import InputError, ServerError
+from wild_shared.files import file_sha256, replacing
 from wild_shared.model import Model
 from wild_shared.protocol.base import MAX_JOB_VIDEOS, MAX_WAIT_S, one_line
-from wild_shared.protocol.jobs import Job, JobOptions, JobState, JobVideo, NewJob, NewVideo, Share, Unit, Upload, Video
+from wild_shared.protocol.jobs import Job, JobOptions, JobState, JobVideo, NewJob, NewVideo, Share, Unit, Video
+from wild_shared.protocol.orders import FILE_NAME, Order
 from wild_shared.protocol.people import Account, SignInLink
 from wild_shared.records import first_problem
 from wild_shared.settings import Analysis
@@ -31,8 +34,6 @@ from wild_shared.sources import Source, find_sources
 
 T = TypeVar("T")
 Listed = TypeVar("Listed", Job, JobVideo, Unit)
-PIECE_BYTES = 32 << 20
-"""An upload goes in requests of this size, which proxies let through."""
 PATIENCE_S = 900
 """How long a coordinator that has answered before may be away, as for a restart."""
 AT_ONCE = 4
@@ -71,18 +72,14 @@ class Coordinator:
 
     def upload(self, path: Path, on_progress: Callable[[float], None] | None = None) -> str:
         """Send what the coordinator does not yet have of a file, and return its hash. Progress is a growing share."""
-        digest, size = file_sha256(path), path.stat().st_size
+        digest = file_sha256(path)
 
-        def send() -> None:
-            state = self._connection.call("GET", f"/files/{digest}", Upload)
+        def advance(share: float) -> None:
             self._has_answered = True
-            while not state.complete:
-                piece = _read(path, state.received, size, on_progress)
-                place: dict[str, Any] = {"offset": state.received, "size": size, "timeout": PATIENT}
-                state = self._connection.call("PUT", f"/files/{digest}", Upload, piece, **place)
+            if on_progress:
+                on_progress(share)
 
-        self._patiently(send)
-        return digest
+        return self._patiently(lambda: self._connection.upload("/files", path, digest, advance))
 
     def index(self, digest: str) -> Video:
         """What an uploaded file holds. Raises ServerError if it is not a video or picture."""
@@ -90,6 +87,10 @@ class Coordinator:
 
     def create(self, request: NewJob) -> Job:
         return self._call("POST", "/jobs", Job, request, timeout=PATIENT)
+
+    def order(self, order: Order) -> Job:
+        """Start a job that a house volunteer computes whole, such as a `TrackOrder`."""
+        return self._call("POST", "/orders", Job, order, timeout=PATIENT)
 
     def jobs(self) -> list[Job]:
         """Newest first."""
@@ -122,7 +123,7 @@ class Coordinator:
         found, told = self.job(job), None
         with progress_bar(f"Job {job}", found.frames, show=progress) as bar:
             while found.state is JobState.RUNNING:
-                bar.update(done=found.frames_validated)
+                bar.update(done=found.frames_done)
                 seen = found
                 wait_s = MAX_WAIT_S if found.waiting_for == told else 3
                 found = self._call("GET", f"/jobs/{job}", Job, revision=found.revision, wait_s=wait_s)
@@ -147,6 +148,20 @@ class Coordinator:
         videos = self.videos(job)
         with progress_bar("Fetching", len(videos), show=progress) as bar:
             return _in_parallel(fetch, videos)
+
+    def fetch_files(self, job: int, output: str | Path) -> list[Path]:
+        """Write an order's files into `output`. Raises ServerError, with the cause, if there are none."""
+        found = self.job(job)
+        if not found.files:
+            errors = [attempt.error for unit in self.units(job) for attempt in unit.attempts if attempt.error]
+            if found.failed and errors:
+                raise ServerError(f"job {job} failed: {errors[-1]}")
+            raise ServerError(f"job {job} is {found.state} and has no files; see `wild status {job}`")
+        targets = [Path(output, name) for name in found.files if re.fullmatch(FILE_NAME, name)]
+        for target in targets:
+            with replacing(target) as draft:
+                self._patiently(partial(self._connection.download, f"/jobs/{job}/files/{target.name}", draft))
+        return targets
 
     def _pages(self, path: str, kind: type[list[Listed]], cursor: str, **query: Any) -> Iterator[Listed]:
         while True:
@@ -272,15 +287,3 @@ def _in_parallel(work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
         pool = ThreadPoolExecutor(AT_ONCE)
         stack.callback(pool.shutdown, wait=False, cancel_futures=True)
         return list(pool.map(work, items))
-
-
-def _read(path: Path, start: int, size: int, on_progress: Callable[[float], None] | None) -> Iterator[bytes]:
-    with path.open("rb") as file:
-        place, end = file.seek(start), min(start + PIECE_BYTES, size)
-        while place < end:
-            if not (chunk := file.read(min(1 << 20, end - place))):
-                raise InputError("the file shrank while it was sent; submit it again once it is whole")
-            yield chunk
-            place += len(chunk)
-            if on_progress:
-                on_progress(place / size)

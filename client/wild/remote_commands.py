@@ -120,8 +120,10 @@ def fetch(
 ) -> None:
     """Download a job's results. Frames that are not yet validated are unknown in them."""
     with _open(server, token) as lab:
-        _describe(lab.wait(job) if wait else lab.job(job))
-        outcomes = lab.fetch(job, output)
+        _describe(found := lab.wait(job) if wait else lab.job(job))
+        outcomes = lab.fetch(job, output) if found.kind == "scan" else []
+        if found.kind != "scan":
+            lab.fetch_files(job, output)
     print(f"Results are in {output}")
     _end_with(outcomes)
 
@@ -182,8 +184,11 @@ def _note(text: str) -> None:
 
 
 def _describe(job: "Job") -> None:
+    progress = f"{job.validated:,} of {job.units:,} units validated"
+    if job.kind != "scan":
+        progress = f"{job.frames_done:,} of {job.frames:,} frames done"
     failed = f", {job.failed:,} failed (`wild retry {job.id}` asks again)" if job.failed else ""
-    print(f"Job {job.id} ({job.name}) is {job.state}: {job.validated:,} of {job.units:,} units validated{failed}.")
+    print(f"Job {job.id} ({job.name}) is {job.state}: {progress}{failed}.")
     if job.changed:
         when = f"{job.changed.astimezone():%Y-%m-%d %H:%M}"
         print(

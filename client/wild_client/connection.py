@@ -19,12 +19,15 @@ from wild_shared import __version__
 from wild_shared.errors import InputError, ServerError
 from wild_shared.files import file_sha256
 from wild_shared.protocol.base import API, DIGEST_HEADER, MAX_WAIT_S, Refusal, one_line
+from wild_shared.protocol.jobs import Upload
 from wild_shared.records import Record
 
 T = TypeVar("T")
 _TIMEOUT = httpx.Timeout(MAX_WAIT_S + 60, connect=10)
 PATIENT = httpx.Timeout(3600, connect=10)
 """For requests that make the coordinator read a whole video."""
+PIECE_BYTES = 32 << 20
+"""An upload goes in requests of this size, which proxies let through."""
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
@@ -114,6 +117,19 @@ class Connection:
             raise Unavailable("a download did not match its hash; if this goes on, check the network and the disk")
         return str(digest)
 
+    def upload(
+        self, route: str, path: Path, digest: str | None = None, on_progress: Callable[[float], None] | None = None
+    ) -> str:
+        """Send what the coordinator lacks of a file to `route`/its hash, and return the hash."""
+        digest, size = digest or file_sha256(path), path.stat().st_size
+        state = self.call("GET", f"{route}/{digest}", Upload)
+        while not state.complete:
+            piece = _read(path, state.received, size, on_progress)
+            state = self.call(
+                "PUT", f"{route}/{digest}", Upload, piece, offset=state.received, size=size, timeout=PATIENT
+            )
+        return digest
+
     @contextmanager
     def _request(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
         try:
@@ -136,3 +152,15 @@ class Connection:
             return Unavailable(f"{self.server} answered {response.status_code}; check the address and any proxy")
         passing = response.is_server_error or response.status_code == httpx.codes.TOO_MANY_REQUESTS
         return Unavailable(one_line(refusal.reason)) if passing else Refused(refusal)
+
+
+def _read(path: Path, start: int, size: int, on_progress: Callable[[float], None] | None) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        place, end = file.seek(start), min(start + PIECE_BYTES, size)
+        while place < end:
+            if not (chunk := file.read(min(1 << 20, end - place))):
+                raise InputError("the file shrank while it was sent; submit it again once it is whole")
+            yield chunk
+            place += len(chunk)
+            if on_progress:
+                on_progress(place / size)

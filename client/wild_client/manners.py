@@ -41,8 +41,8 @@ class Limits(Record):
     mbit_per_s: float | None = Field(None, ge=0.01)
 
     def for_the_house(self) -> "Limits":
-        """The lab's own machine has no cap and works unplugged, unless its file says otherwise."""
-        return self.model_copy(update={"monthly_gb": float("inf"), "on_battery": True} | self._given())
+        """The lab's own machine has no cap, takes whole videos and works unplugged, unless its file says otherwise."""
+        return self.model_copy(update={"monthly_gb": float("inf"), "disk_gb": 1000, "on_battery": True} | self._given())
 
     def _given(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in self.model_fields_set}

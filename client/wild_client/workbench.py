@@ -1,8 +1,9 @@
 """The attempts that this machine holds: each is downloaded, scanned, and its report put in the outbox."""
 
+import shutil
 import threading
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,12 +11,14 @@ from wild_client.backoff import Backoff
 from wild_client.connection import Connection, Refused, Unavailable
 from wild_client.home import Home
 from wild_client.manners import Limits
+from wild_client.orders import Desk
 from wild_client.outbox import Outbox
 from wild_kernels.engine import Engine
 from wild_shared.commands import explain
 from wild_shared.errors import Cancelled, InputError
 from wild_shared.model import MAX_MODEL_BYTES, Model, Network
 from wild_shared.protocol.base import one_line
+from wild_shared.protocol.orders import Order
 from wild_shared.protocol.pacing import Bucket
 from wild_shared.protocol.work import Assignment, Outcome, Report
 from wild_shared.video.slices import Slice
@@ -25,6 +28,7 @@ MOST_STARTS = 5
 MOST_TRIES = 10
 """At one download, in a row without progress."""
 NETWORKS_KEPT = 16
+CHECKPOINT_BYTES = 1 << 30
 
 
 @dataclass
@@ -92,8 +96,7 @@ class Workbench:
         """Remove what an earlier run left of attempts that are no longer held."""
         for path in self._home.work.iterdir():
             if path.stem not in self._tasks:
-                with suppress(OSError):
-                    path.unlink()
+                _remove(path)
 
     def close(self) -> None:
         """Returns once the engine is idle."""
@@ -109,20 +112,37 @@ class Workbench:
             failure = error
             if not task.stop.is_set():
                 self._outbox.put(_report_of(attempt, error))
-        for ending in ("network", "slice", "starts"):
-            with suppress(OSError):
-                self._file(task, ending).unlink(missing_ok=True)
+        for ending in ("network", "slice", "order", "starts"):
+            _remove(self._file(task, ending))
         if self._tasks.pop(attempt, None):
             self._on_end(task.assignment, failure)
 
     def _compute(self, task: _Task) -> bytes:
         assignment = task.assignment
-        if assignment.kind != "scan":
+        if assignment.order:
+            return self._fulfil(task, assignment.order)
+        if not (assignment.network and assignment.settings):
             raise InputError(f"this client cannot compute a {assignment.kind} unit; upgrade Wildgrid")
         with self._downloading:
-            network = self._network(task)
+            network = self._network(task, assignment.network)
             # Beside its packets, a slice holds a few bytes for each, and the codec's set-up.
             self._download(task, "slice", 16 * assignment.size + (16 << 20))
+        with self._turn(task):
+            piece = Slice.from_bytes(self._file(task, "slice").read_bytes())
+            return self.engine.scan(piece, network, assignment.settings, stop=task.stop).to_bytes()
+
+    def _fulfil(self, task: _Task, order: Order) -> bytes:
+        folder = self._file(task, "order")
+        folder.mkdir(exist_ok=True)
+        for digest in filter(None, [*sorted(order.inputs()), task.assignment.checkpoint]):
+            self._download(task, f"inputs/{digest}", task.assignment.size + CHECKPOINT_BYTES, folder / digest)
+        with self._turn(task):
+            return Desk(
+                task.assignment, self._connection, folder, self.engine, self._limits().cores, task.stop
+            ).fulfil()
+
+    @contextmanager
+    def _turn(self, task: _Task) -> Iterator[None]:
         with self._scanning:
             if task.stop.is_set():
                 raise Cancelled
@@ -130,11 +150,9 @@ class Workbench:
                 if starts.tell() >= MOST_STARTS:
                     raise InputError(f"the client ended abruptly in each of {MOST_STARTS} scans of this unit")
                 starts.write(b".")
-            piece = Slice.from_bytes(self._file(task, "slice").read_bytes())
-            return self.engine.scan(piece, network, assignment.settings, stop=task.stop).to_bytes()
+            yield
 
-    def _network(self, task: _Task) -> Network:
-        digest = task.assignment.network
+    def _network(self, task: _Task, digest: str) -> Network:
         if digest not in self._networks:
             if self._download(task, "network", MAX_MODEL_BYTES) != digest:
                 raise Unavailable("the coordinator sent other weights than it named; tell its admin")
@@ -143,7 +161,7 @@ class Workbench:
             self._networks[digest] = Model.load(self._file(task, "network")).network
         return self._networks[digest]
 
-    def _download(self, task: _Task, what: str, most: int) -> str:
+    def _download(self, task: _Task, what: str, most: int, target: Path | None = None) -> str:
         def on_bytes(size: int) -> None:
             task.downloaded += size
             self._home.count_download(size)
@@ -151,7 +169,7 @@ class Workbench:
             if task.stop.wait(self._pace.delay(size, rate * 125_000) if rate else 0):
                 raise Cancelled
 
-        path, target = f"/work/attempts/{task.assignment.attempt}/{what}", self._file(task, what)
+        path, target = f"/work/attempts/{task.assignment.attempt}/{what}", target or self._file(task, what)
         backoff, tries = Backoff(longest_s=60), 0
         while not task.stop.is_set():
             before = task.downloaded
@@ -171,6 +189,12 @@ class Workbench:
 
     def _file(self, task: _Task, ending: str) -> Path:
         return self._home.work / f"{task.assignment.attempt}.{ending}"
+
+
+def _remove(path: Path) -> None:
+    shutil.rmtree(path, ignore_errors=True)
+    with suppress(OSError):
+        path.unlink()
 
 
 def _report_of(attempt: str, failure: Exception) -> Report:

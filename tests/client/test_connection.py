@@ -66,7 +66,7 @@ def test_a_result_waits_on_disk_through_an_outage_and_a_restart(api, holder, tmp
 
 
 def test_an_upload_goes_in_pieces_and_nothing_is_sent_twice(api, tmp_path, monkeypatch):
-    monkeypatch.setattr(remote, "PIECE_BYTES", 1000)
+    monkeypatch.setattr("wild_client.connection.PIECE_BYTES", 1000)
     (tmp_path / "file").write_bytes(bytes(range(250)) * 16)
     shares = []
 

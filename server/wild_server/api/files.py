@@ -16,9 +16,11 @@ from wild_shared.protocol.jobs import Upload, Video
 router = APIRouter(tags=["files"])
 STALL_S = 60
 """An upload that sends nothing for this long is ended, so that the next try can take it up."""
-_RAW_BODY = {
+RAW_BODY = {
     "requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
 }
+Offset = Annotated[int, Query(ge=0, le=2**53, description="Where in the file the body goes.")]
+Size = Annotated[int | None, Query(ge=0, le=2**53, description="Of the whole file, if the body is a part.")]
 
 
 @router.get("/files/{sha256}")
@@ -27,14 +29,14 @@ def read_upload(site: Here, caller: Researcher, sha256: Digest) -> Upload:
     return upload_state(site, caller.id, sha256)
 
 
-@router.put("/files/{sha256}", openapi_extra=_RAW_BODY)
+@router.put("/files/{sha256}", openapi_extra=RAW_BODY)
 async def upload(
     site: Here,
     caller: Researcher,
     request: Request,
     sha256: Digest,
-    offset: Annotated[int, Query(ge=0, le=2**53, description="Where in the file the body goes.")] = 0,
-    size: Annotated[int | None, Query(ge=0, le=2**53, description="Of the whole file, if the body is a part.")] = None,
+    offset: Offset = 0,
+    size: Size = None,
 ) -> Upload:
     """Send a model, video or picture, or a part of one. What arrives of a broken request is kept."""
     if size is None:

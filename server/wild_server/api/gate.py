@@ -24,7 +24,7 @@ ACCOUNT_RATE = 500.0
 STRANGER_RATE = 2.0
 """Attempts to join or sign in, and requests with a bad token, for each address."""
 
-_UPLOAD = re.compile(rf"{API}/files/[^/]+")
+_UPLOAD = re.compile(rf"{API}(/work/attempts/[^/]+)?/files/[^/]+")
 _LARGE_BODIES = {
     f"{API}/jobs": (MAX_JOB_BYTES, (Role.RESEARCHER, Role.ADMIN)),
     f"{API}/work/reports": (MAX_REPORT_BYTES, (Role.VOLUNTEER, Role.HOUSE)),

@@ -17,7 +17,7 @@ from wild_shared.protocol.jobs import Job, JobChange, JobVideo, NewJob, Share, U
 router = APIRouter(prefix="/jobs", tags=["jobs"])
 
 
-def _describe(site: Site, caller: Caller, job: int) -> Job:
+def describe(site: Site, caller: Caller, job: int) -> Job:
     with site.database.read() as db:
         return views.describe_job(db, site.now(), caller, job)
 
@@ -26,7 +26,7 @@ def _describe(site: Site, caller: Caller, job: int) -> Job:
 async def create_job(site: Here, caller: Researcher, body: NewJob) -> Job:
     """Scan uploaded videos with an uploaded model. The same request again gives the same job."""
     job = await WHOLE_VIDEOS.run(creation.create_job, site, caller, body)
-    return await run_in_threadpool(_describe, site, caller, job)
+    return await run_in_threadpool(describe, site, caller, job)
 
 
 @router.get("")
@@ -47,7 +47,7 @@ async def read_job(
     """Progress, what the job is waiting for, and whether its results have changed."""
     async with aclosing(site.news.looks(wait_s)) as looks:
         async for _ in looks:
-            found = await run_in_threadpool(_describe, site, caller, job)
+            found = await run_in_threadpool(describe, site, caller, job)
             if found.revision != revision or found.finished:
                 break
     return found
@@ -56,7 +56,7 @@ async def read_job(
 @router.patch("/{job}")
 def prioritise_job(site: Here, caller: Admin, job: Id, body: JobChange) -> Job:
     control.prioritise_job(site, caller, job, body.priority)
-    return _describe(site, caller, job)
+    return describe(site, caller, job)
 
 
 @router.delete("/{job}", status_code=204)
@@ -69,27 +69,27 @@ def delete_job(site: Here, caller: Researcher, job: Id) -> None:
 def cancel_job(site: Here, caller: Researcher, job: Id) -> Job:
     """Stop the job. What is validated can still be fetched."""
     control.cancel_job(site, caller, job)
-    return _describe(site, caller, job)
+    return describe(site, caller, job)
 
 
 @router.post("/{job}/retry")
 def retry_job(site: Here, caller: Researcher, job: Id) -> Job:
     """Ask anew for the units that met errors."""
     control.retry_job(site, caller, job)
-    return _describe(site, caller, job)
+    return describe(site, caller, job)
 
 
 @router.post("/{job}/share")
 def share_job(site: Here, caller: Researcher, job: Id, body: Share) -> Job:
     """Let another researcher read the job and its results."""
     control.share_job(site, caller, job, body.account, shared=True)
-    return _describe(site, caller, job)
+    return describe(site, caller, job)
 
 
 @router.post("/{job}/unshare")
 def unshare_job(site: Here, caller: Researcher, job: Id, body: Share) -> Job:
     control.share_job(site, caller, job, body.account, shared=False)
-    return _describe(site, caller, job)
+    return describe(site, caller, job)
 
 
 @router.get("/{job}/units")

@@ -34,6 +34,7 @@ Anyone = Annotated[Caller, Depends(_having(*Role))]
 Admin = Annotated[Caller, Depends(_having(Role.ADMIN))]
 Researcher = Annotated[Caller, Depends(_having(Role.RESEARCHER, Role.ADMIN))]
 Volunteer = Annotated[Caller, Depends(_having(Role.VOLUNTEER, Role.HOUSE))]
+House = Annotated[Caller, Depends(_having(Role.HOUSE))]
 
 Id = Annotated[int, Path(ge=1, le=MAX_ID)]
 Digest = Annotated[str, Path(pattern=SHA256_PATTERN, description="The file's SHA-256, in lower-case hex.")]

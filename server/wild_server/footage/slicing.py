@@ -11,7 +11,7 @@ from wild_server.site import Site
 from wild_server.storage.catalogue import batches, scratch_file
 from wild_server.storage.database import Row
 from wild_server.storage.tables import attempts, job_videos, jobs, units, videos
-from wild_shared.protocol.jobs import AttemptState, UnitState
+from wild_shared.protocol.jobs import SCAN, AttemptState, UnitState
 
 MOST_DOWNLOADS = 4
 SPARE_BYTES = 64 << 20
@@ -22,7 +22,7 @@ _HELD = (
     .add_columns(jobs.c.analysis, jobs.c.network_file, job_videos.c.video_file)
     .select_from(attempts.join(units).join(jobs).join(job_videos, job_videos.c.id == units.c.job_video_id))
     .where(attempts.c.id == sa.bindparam("attempt"), attempts.c.account_id == sa.bindparam("account"))
-    .where(attempts.c.state == AttemptState.LEASED)
+    .where(attempts.c.state == AttemptState.LEASED, jobs.c.kind == SCAN)
 )
 
 

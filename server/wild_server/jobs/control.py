@@ -21,7 +21,7 @@ def cancel_job(site: Site, caller: Caller, job: int) -> None:
     with site.announcing() as db:
         if owned_job(db, caller, job).state is not JobState.RUNNING:
             return
-        ended = {"state": JobState.CANCELLED, "finished": site.now(), "request": None}
+        ended = {"state": JobState.CANCELLED, "finished": site.now(), "request": None, "checkpoint_file": None}
         db.execute(jobs.update().where(jobs.c.id == job).values(ended))
         unfinished = (units.c.job_id == job) & (units.c.state == UnitState.OPEN)
         db.execute(

@@ -18,7 +18,7 @@ from wild_server.storage.uploads import require_held
 from wild_shared.errors import InputError
 from wild_shared.files import sha256
 from wild_shared.model import MAX_MODEL_BYTES, Model
-from wild_shared.protocol.base import MAX_JOB_UNITS, MAX_SLICE_BYTES, MAX_UNIT_ROWS
+from wild_shared.protocol.base import MAX_JOB_UNITS, MAX_SLICE_BYTES, MAX_UNIT_ROWS, Message
 from wild_shared.protocol.jobs import JobState, NewJob, NewVideo, Replication
 from wild_shared.results.features import ARITHMETIC
 from wild_shared.results.series import chosen_frames
@@ -49,7 +49,7 @@ def create_job(site: Site, caller: Caller, request: NewJob) -> int:
         raise Refused("invalid", "two videos have the same name; give each its own, so that their results stay apart")
     with site.database.read() as db:
         require_held(db, caller.id, request.model)
-        if known := _made_before(db, caller, request):
+        if known := made_before(db, caller, request):
             return known
     with site.files.path(request.model).open("rb") as file:
         model = Model.from_bytes(file.read(MAX_MODEL_BYTES + 1), "the model")
@@ -83,13 +83,13 @@ def insert_job(site: Site, caller: Caller, request: NewJob, model: Model, plans:
     fresh = rule([], adaptive=request.replication is Replication.ADAPTIVE)
     totals = _totals([span for plan in plans for span in plan.spans])
     with drafted(site, model.network.to_bytes()) as network, site.announcing() as db:
-        if known := _made_before(db, caller, request):
+        if known := made_before(db, caller, request):
             return known
         for digest in {request.model, *(plan.video.sha256 for plan in plans)}:
             require_held(db, caller.id, digest)
         new = jobs.insert().values(
             owner_id=caller.id,
-            request=_key(request),
+            request=request_key(request),
             state=JobState.RUNNING if totals["units"] else JobState.DONE,
             model_file=request.model,
             network_file=enter(site, db, network),
@@ -114,12 +114,12 @@ def insert_job(site: Site, caller: Caller, request: NewJob, model: Model, plans:
     return job
 
 
-def _key(request: NewJob) -> str:
+def request_key(request: Message) -> str:
     return sha256(f"{ARITHMETIC} {request.model_dump_json()}".encode())
 
 
-def _made_before(db: sa.Connection, caller: Caller, request: NewJob) -> int | None:
-    same = sa.select(jobs.c.id).where(jobs.c.owner_id == caller.id, jobs.c.request == _key(request))
+def made_before(db: sa.Connection, caller: Caller, request: Message) -> int | None:
+    same = sa.select(jobs.c.id).where(jobs.c.owner_id == caller.id, jobs.c.request == request_key(request))
     job: int | None = db.scalar(same)
     return job
 

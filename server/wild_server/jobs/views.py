@@ -5,11 +5,12 @@ from collections import defaultdict
 import sqlalchemy as sa
 
 from wild_server.jobs.access import visible_job, visible_to
+from wild_server.jobs.orders import delivered_files
 from wild_server.jobs.waiting import waiting_for
 from wild_server.people.tokens import Caller
 from wild_server.storage.database import Row
 from wild_server.storage.tables import LIVE, accounts, attempts, job_videos, jobs, shares, units
-from wild_shared.protocol.jobs import AttemptInfo, Job, JobState, JobVideo, Unit, UnitState
+from wild_shared.protocol.jobs import SCAN, AttemptInfo, Job, JobState, JobVideo, Unit, UnitState
 
 
 def describe_job(db: sa.Connection, now: float, caller: Caller, job: int) -> Job:
@@ -26,7 +27,8 @@ def _describe(db: sa.Connection, now: float, job: Row) -> Job:
     in_job = sa.exists().where(units.c.id == attempts.c.unit_id, units.c.job_id == job.id)
     computing = db.execute(sa.select(sa.func.count()).select_from(attempts).where(LIVE, in_job)).scalar_one()
     return Job(
-        **job._mapping,
+        **{**job._mapping, "frames_done": max(job.frames_done, job.frames_validated)},
+        files=[] if job.kind == SCAN else sorted(delivered_files(db, job.id)),
         owner=db.execute(sa.select(accounts.c.name).where(accounts.c.id == job.owner_id)).scalar_one(),
         shared_with=sorted(db.scalars(sa.select(accounts.c.name).join(shares).where(shares.c.job_id == job.id))),
         computing=computing,

@@ -16,7 +16,7 @@ from wild_server.site import Site
 from wild_server.storage.tables import HALF_DONE, HOUSE_WANTED, WANTED, accounts, attempts, jobs, machines, units
 from wild_shared import __version__
 from wild_shared.protocol.base import PROTOCOL
-from wild_shared.protocol.jobs import AttemptState, Audience, JobState, Verdict
+from wild_shared.protocol.jobs import SCAN, AttemptState, Audience, JobState, Verdict
 from wild_shared.protocol.people import Role
 from wild_shared.protocol.work import Assignment, Claim, Machine, Work
 from wild_shared.results.features import ARITHMETIC
@@ -55,7 +55,7 @@ _JOBS = sa.select(jobs.c.id, jobs.c.priority).where(
 )
 _ASSIGNMENTS = (
     sa.select(attempts.c.id.label("attempt"), jobs.c.network_file.label("network"), jobs.c.kind, jobs.c.settings)
-    .add_columns(units.c.rows, units.c.size)
+    .add_columns(units.c.rows, units.c.size, jobs.c.checkpoint_file.label("checkpoint"))
     .select_from(attempts.join(units).join(jobs))
     .where(attempts.c.id.in_(sa.bindparam("keys", expanding=True)))
     .order_by(units.c.id)
@@ -116,7 +116,14 @@ def claim(site: Site, caller: Caller, request: Claim) -> Work:
             chosen, reason = _choose(site, db, caller, request, Standing(*fields), len(live), unchecked)
             given = _lease(site, db, caller, machine, request.machine.vendor, chosen) if chosen else []
         rows = db.execute(_ASSIGNMENTS, {"keys": given}).mappings() if given else ()
-        return Work(assignments=[Assignment(**row) for row in rows], drop=drop, reason=reason)
+        return Work(assignments=[_assignment(dict(row)) for row in rows], drop=drop, reason=reason)
+
+
+def _assignment(row: dict[str, Any]) -> Assignment:
+    """An order is stored where a scan has its settings."""
+    if row["kind"] != SCAN:
+        row["order"] = row.pop("settings")
+    return Assignment(**row)
 
 
 def _check_in(db: sa.Connection, caller: Caller, machine: Machine, now: float) -> int:

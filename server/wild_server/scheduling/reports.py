@@ -6,13 +6,15 @@ from typing import Any
 import sqlalchemy as sa
 
 from wild_server.people.tokens import Caller, require_active
+from wild_server.scheduling.deliveries import accept_delivery
 from wild_server.scheduling.settling import SET_ATTEMPT, Settlement
 from wild_server.scheduling.standing import SPOT_CHECK_RATE
 from wild_server.site import Site
 from wild_server.storage.database import Row
 from wild_server.storage.tables import accounts, answers, attempts, jobs, units
 from wild_shared.errors import ResultError
-from wild_shared.protocol.jobs import AttemptState, JobState, Replication, Verdict
+from wild_shared.files import sha256
+from wild_shared.protocol.jobs import SCAN, AttemptState, JobState, Replication, Verdict
 from wild_shared.protocol.work import Outcome, Receipt, Report
 from wild_shared.results.features import ScanResult
 
@@ -21,6 +23,7 @@ _STATUS = sa.select(accounts.c.status).where(accounts.c.id == _ACCOUNT).with_for
 _REPORTED = (
     sa.select(*attempts.c["id", "unit_id", "round", "state", "house"], units.c.round.label("unit_round"), units.c.rows)
     .add_columns(jobs.c.state.label("job_state"), jobs.c.replication, jobs.c.arithmetic)
+    .add_columns(jobs.c.kind, units.c.job_id, units.c.job_video_id)
     .select_from(attempts.join(units).join(jobs))
     .where(attempts.c.id.in_(sa.bindparam("keys", expanding=True)), attempts.c.account_id + 0 == _ACCOUNT)
     .with_for_update(of=units)
@@ -69,6 +72,8 @@ class _Batch:
             self._fail(attempt, report.error or "no cause given" if report.outcome is Outcome.ERROR else None)
             return None
         try:
+            if attempt.kind != SCAN:
+                return self._deliver(attempt, report.result)
             result = ScanResult.from_bytes(report.result, attempt.rows)
         except ResultError as error:
             self._fail(attempt, str(error))
@@ -78,7 +83,7 @@ class _Batch:
             return f"the result has arithmetic version {result.arithmetic} and the job {attempt.arithmetic}"
         if attempt.state in _LAPSED and not self._make_way_for(attempt):
             return "this account has answered the unit already"
-        self._answer(attempt, result, report.result)
+        self._answer(attempt, result.fingerprint, report.result, result.mismatch)
         return None
 
     def close(self) -> None:
@@ -88,16 +93,23 @@ class _Batch:
             self._settlement[self._account] = standing._replace(errors=standing.errors + self._errors)
         self._settlement.close()
 
-    def _answer(self, attempt: Row, result: ScanResult, content: bytes) -> None:
+    def _deliver(self, attempt: Row, content: bytes) -> str | None:
+        """An order has one live attempt at most, and only that one delivers: no two answers are ever compared."""
+        if attempt.state is not AttemptState.LEASED:
+            return "the attempt has lapsed; the order goes on from its checkpoint"
+        accept_delivery(self._db, self._account, attempt.job_id, attempt.job_video_id, content)
+        self._answer(attempt, sha256(content), content)
+        return None
+
+    def _answer(self, attempt: Row, fingerprint: str, content: bytes, mismatch: bool = False) -> None:
         alone = (
             attempt.replication is Replication.ADAPTIVE
             and self._settlement[self._account].trusted
             and self._site.dice.random() >= SPOT_CHECK_RATE
         )
-        fingerprint = result.fingerprint
         self._answered.append(
             {"key": attempt.id, "state": AttemptState.ANSWERED, "verdict": Verdict.PENDING, "alone": alone}
-            | {"fingerprint": fingerprint, "mismatch": result.mismatch, "ended": self._settlement.now}
+            | {"fingerprint": fingerprint, "mismatch": mismatch, "ended": self._settlement.now}
         )
         self._contents.append({"unit_id": attempt.unit_id, "fingerprint": fingerprint, "content": content})
         self._settlement.touch([attempt.unit_id])

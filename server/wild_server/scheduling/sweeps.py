@@ -9,7 +9,7 @@ from wild_server.scheduling.leases import LEASE_S
 from wild_server.scheduling.settling import Settlement
 from wild_server.site import Site
 from wild_server.storage.tables import LIVE, WANTED, attempts, jobs, units
-from wild_shared.protocol.jobs import AttemptState, JobState
+from wild_shared.protocol.jobs import SCAN, AttemptState, JobState
 
 LEAST_PATIENCE_S = 20.0
 FIRST_PATIENCE_S = 120.0
@@ -43,7 +43,9 @@ def forgive_outage(site: Site) -> None:
 def _mark_overdue(db: sa.Connection, now: float) -> list[int]:
     untouched = sa.exists().where(units.c.job_id == jobs.c.id, WANTED, units.c.vendor.is_(None))
     touched: list[int] = []
-    for job in db.scalars(sa.select(jobs.c.id).where(jobs.c.state == JobState.RUNNING, ~untouched)).all():
+    for job in db.scalars(
+        sa.select(jobs.c.id).where(jobs.c.state == JobState.RUNNING, jobs.c.kind == SCAN, ~untouched)
+    ).all():
         in_job = sa.exists().where(units.c.id == attempts.c.unit_id, units.c.job_id == job)
         lagging = attempts.update().where(
             LIVE, ~attempts.c.overdue, attempts.c.leased < now - _patience(db, job), in_job

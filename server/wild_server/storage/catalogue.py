@@ -82,7 +82,7 @@ def collect(site: Site, *, strays: bool = False) -> None:
     """Free the files that nothing refers to. With `strays`, also look for those that a crash left behind."""
     references = (
         *(holdings.c.sha256, videos.c.index_file, job_videos.c.video_file, outputs.c.file),
-        *(jobs.c.model_file, jobs.c.network_file),
+        *(jobs.c.model_file, jobs.c.network_file, jobs.c.checkpoint_file),
     )
     unused = files.delete().where(*(~sa.exists().where(column == files.c.sha256) for column in references))
     with suppress(Timeout), removal_lock(site).acquire(timeout=0):

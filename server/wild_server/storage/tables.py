@@ -167,8 +167,9 @@ jobs = Table(
     _choice("audience", Audience),
     _choice("replication", Replication),
     _required("priority", sa.Integer, server_default="0"),
-    _refers("model_file", "files.sha256", index=True),
-    _refers("network_file", "files.sha256", index=True),
+    Column("model_file", ForeignKey("files.sha256"), index=True),
+    Column("network_file", ForeignKey("files.sha256"), index=True),
+    Column("checkpoint_file", ForeignKey("files.sha256"), index=True),  # an order's, as is `frames_done`
     _required("analysis", sa.JSON),
     _required("settings", sa.JSON),
     _required("arithmetic", sa.Integer),
@@ -176,7 +177,7 @@ jobs = Table(
     Column("finished", sa.Double),
     Column("changed", sa.Double),
     *_progress(),
-    *map(_count, ("videos", "reopened", "corrected")),
+    *map(_count, ("videos", "reopened", "corrected", "frames_done")),
     UniqueConstraint("owner_id", "request"),
     Index("ix_jobs_state", "state"),
     CheckConstraint("validated >= 0 AND failed >= 0 AND validated + failed <= units", name="ck_jobs_progress"),
@@ -189,6 +190,9 @@ shares = Table(
     _part_of("job_id", "jobs.id", primary_key=True),
     _part_of("account_id", "accounts.id", primary_key=True),
 )
+
+NEVER_MERGED = 2**62
+"""The `merged` of an order's videos, whose outputs are delivered whole."""
 
 job_videos = Table(
     "job_videos",

@@ -9,6 +9,9 @@ from pydantic import AfterValidator, Field
 from wild_shared.protocol.base import MAX_JOB_VIDEOS, MAX_UNIT_ROWS, Message, Name, Reply, Sha256
 from wild_shared.settings import Analysis
 
+SCAN = "scan"
+"""The kind of job that is cut up and replicated. The other kinds are in `orders`."""
+
 
 class Audience(StrEnum):
     """Whose machines may see a job's footage."""
@@ -123,6 +126,7 @@ class Progress(Reply):
 class Job(Progress):
     id: int
     name: str
+    kind: str
     owner: str
     shared_with: list[str]
     state: JobState
@@ -133,9 +137,11 @@ class Job(Progress):
     created: datetime
     finished: datetime | None
     videos: int
+    frames_done: int = Field(description="Those validated or, of an order, computed so far.")
+    files: list[str] = Field(description="What a finished order returned.")
     computing: int = Field(description="Attempts that volunteers hold now.")
     waiting_for: str | None = Field(description="What keeps a running job from going on.")
-    revision: int = Field(description="Grows whenever a unit's state or accepted answer changes.")
+    revision: int = Field(description="Grows whenever a unit's state or accepted answer changes, or an order advances.")
     reopened: int = Field(description="Times that a validated unit was thrown into doubt.")
     corrected: int = Field(description="Times that a unit's accepted answer was replaced by a different one.")
     changed: datetime | None = Field(description="The last of either. Results fetched before then are stale.")

@@ -9,6 +9,7 @@ from typing import Annotated, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from wild_shared.protocol.base import MAX_BATCH, MAX_WAIT_S, Line, Message, Name, Reply, Sha256
+from wild_shared.protocol.orders import Order
 from wild_shared.settings import ScanSettings
 
 ATTEMPT_PATTERN = "^[0-9a-f]{24}$"
@@ -49,8 +50,10 @@ class Assignment(Reply):
 
     attempt: AttemptId
     kind: str = "scan"
-    network: Sha256
-    settings: ScanSettings
+    network: Sha256 | None = Field(None, description="Of a scan.")
+    settings: ScanSettings | None = Field(None, description="Of a scan.")
+    order: Order | None = Field(None, description="Of any other kind.")
+    checkpoint: Sha256 | None = Field(None, description="From which the order can go on.")
     rows: int
     size: int = Field(description="Bytes of video in the slice, at most.")
 
@@ -74,7 +77,9 @@ class Report(Message):
 
     attempt: AttemptId
     outcome: Outcome
-    result: bytes | None = Field(None, description="The scan result, for the outcome `answered`.")
+    result: bytes | None = Field(
+        None, description="A scan result or a `Delivery`, for the outcome `answered`."
+    )
     error: Line = ""
 
     @model_validator(mode="after")

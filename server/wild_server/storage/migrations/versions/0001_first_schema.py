@@ -94,8 +94,9 @@ def upgrade() -> None:
         sa.Column("audience", sa.String(16), nullable=False),
         sa.Column("replication", sa.String(16), nullable=False),
         sa.Column("priority", sa.Integer(), server_default="0", nullable=False),
-        sa.Column("model_file", sa.String(length=64), nullable=False),
-        sa.Column("network_file", sa.String(length=64), nullable=False),
+        sa.Column("model_file", sa.String(length=64), nullable=True),
+        sa.Column("network_file", sa.String(length=64), nullable=True),
+        sa.Column("checkpoint_file", sa.String(length=64), nullable=True),
         sa.Column("analysis", sa.JSON(), nullable=False),
         sa.Column("settings", sa.JSON(), nullable=False),
         sa.Column("arithmetic", sa.Integer(), nullable=False),
@@ -110,8 +111,10 @@ def upgrade() -> None:
         sa.Column("revision", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("videos", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("reopened", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("frames_done", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("corrected", sa.BigInteger(), server_default="0", nullable=False),
         sa.CheckConstraint("validated >= 0 AND failed >= 0 AND validated + failed <= units", name="ck_jobs_progress"),
+        sa.ForeignKeyConstraint(["checkpoint_file"], ["files.sha256"], name=op.f("fk_jobs_checkpoint_file")),
         sa.ForeignKeyConstraint(["model_file"], ["files.sha256"], name=op.f("fk_jobs_model_file")),
         sa.ForeignKeyConstraint(["network_file"], ["files.sha256"], name=op.f("fk_jobs_network_file")),
         sa.ForeignKeyConstraint(["owner_id"], ["accounts.id"], name=op.f("fk_jobs_owner_id")),
@@ -120,6 +123,7 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     with op.batch_alter_table("jobs", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_jobs_checkpoint_file"), ["checkpoint_file"], unique=False)
         batch_op.create_index(batch_op.f("ix_jobs_model_file"), ["model_file"], unique=False)
         batch_op.create_index(batch_op.f("ix_jobs_network_file"), ["network_file"], unique=False)
         batch_op.create_index("ix_jobs_state", ["state"], unique=False)
