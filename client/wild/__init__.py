@@ -10,22 +10,44 @@ if TYPE_CHECKING:
     from wild.detection import detect
     from wild.evaluation import evaluate
     from wild.remote import Coordinator, submit
+    from wild.track_evaluation import evaluate_tracker
+    from wild.track_remote import submit_track
+    from wild.tracking import track
     from wild.training import train
     from wild_shared.model import Model
     from wild_shared.settings import Analysis
+    from wild_shared.tracks import Track
 
 # Loaded on first use, so that `wild --help` does not wait for OpenCL and FFmpeg.
 _HOMES = {
     "Analysis": "wild_shared.settings",
     "Coordinator": "wild.remote",
     "Model": "wild_shared.model",
+    "Track": "wild_shared.tracks",
     "detect": "wild.detection",
     "evaluate": "wild.evaluation",
+    "evaluate_tracker": "wild.track_evaluation",
     "submit": "wild.remote",
+    "submit_track": "wild.track_remote",
+    "track": "wild.tracking",
     "train": "wild.training",
 }
 
-__all__ = ["Analysis", "Coordinator", "Model", "WildError", "__version__", "detect", "evaluate", "submit", "train"]
+__all__ = [
+    "Analysis",
+    "Coordinator",
+    "Model",
+    "Track",
+    "WildError",
+    "__version__",
+    "detect",
+    "evaluate",
+    "evaluate_tracker",
+    "submit",
+    "submit_track",
+    "track",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -35,6 +35,8 @@ def train(
     videos: Videos = None,
     boxes: Boxes = None,
     presence: Presence = None,
+    box: Annotated[str | None, typer.Option(metavar="X,Y,W,H", help="One box, which is tracked for more.")] = None,
+    frame: Annotated[int | None, typer.Option(metavar="N", min=0, help="The frame of --box. [default: 0]")] = None,
     positives: Annotated[list[Path] | None, typer.Option(metavar="DIR", help="Crops of the animal.")] = None,
     negatives: Annotated[list[Path] | None, typer.Option(metavar="DIR", help="Crops without it.")] = None,
     start: Annotated[Path | None, typer.Option("--from", metavar="MODEL", help="A model to refine.")] = None,
@@ -54,11 +56,15 @@ def train(
 
     if widths and not all(part.strip().isdecimal() for part in widths.split(",")):
         raise typer.BadParameter("--widths takes four whole numbers, such as 8,12,16,8")
+    if frame is not None and box is None:
+        raise typer.BadParameter("--frame says where --box is; give both")
     started = time.monotonic()
     model = training.train(
         videos or (),
         boxes=boxes or (),
         presence=presence or (),
+        box=None if box is None else options.parse_box(box),
+        frame=frame or 0,
         positives=positives or (),
         negatives=negatives or (),
         start=start,
@@ -69,6 +75,7 @@ def train(
         widths=[int(part) for part in widths.split(",")] if widths else None,
         devices=device or (),
         output=output,
+        on_note=lambda text: print(f"note: {text}", file=sys.stderr),
     )
     print(f"Trained in {time.monotonic() - started:.1f} s at scale {model.scale:g}. The model is {output}")
     if model.calibration.typical <= model.calibration.threshold:

@@ -1,6 +1,6 @@
 """`wild train`: from labelled footage to a model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -38,6 +38,8 @@ def train(
     *,
     boxes: Files = (),
     presence: Files = (),
+    box: Sequence[float] | None = None,
+    frame: int = 0,
     positives: Files = (),
     negatives: Files = (),
     start: Model | str | Path | None = None,
@@ -49,9 +51,11 @@ def train(
     devices: Sequence[str] = (),
     output: str | Path | None = None,
     progress: bool = True,
+    on_note: Callable[[str], None] = lambda _: None,
 ) -> Model:
     """Train on videos with `boxes` and `presence` tables, on folders of crops, or on both; save to `output` if given.
 
+    With `box` (x, y, w, h) on `frame` of one video, the tracker supplies the labels.
     `start` is a model to continue. The same inputs and `seed` give the same model.
     """
     if recipe not in ("default", "paper"):
@@ -65,7 +69,13 @@ def train(
     if output and Path(output).resolve() in map(Path.resolve, inputs):
         raise InputError(f"{output} is one of the inputs; choose another name for the model")
 
-    labelled = labelled_videos(videos, boxes, presence)
+    labelled = labelled_videos(videos, boxes, presence, required=box is None)
+    if box is not None:
+        from wild.track_labels import with_tracked_labels
+
+        if len(labelled) != 1:
+            raise InputError("one box is on one video; name exactly one, and add others later with --from")
+        labelled = [with_tracked_labels(labelled[0], box, frame, progress, on_note)]
     side = paper.ANIMAL_SIDE if recipe == "paper" else ANIMAL_SIDE
     scale = Analysis.of(scale=scale).scale or (earlier.scale if earlier else choose_scale(labelled, side))
     scenes = read_scenes(labelled, scale)
@@ -105,11 +115,11 @@ def as_paths(files: Files | None) -> list[Path]:
     return [Path(files)] if isinstance(files, str | Path) else [Path(file) for file in files or ()]
 
 
-def labelled_videos(videos: Files, boxes: Files, presence: Files) -> list[LabelledVideo]:
+def labelled_videos(videos: Files, boxes: Files, presence: Files, *, required: bool = True) -> list[LabelledVideo]:
     indexes = {path: _index(path) for path in as_paths(videos)}
     labels = read_labels(indexes, as_paths(boxes), as_paths(presence))
-    if unlabelled := [path for path in indexes if (labels[path].presence < 0).all()]:
-        raise LabelError(f"no frame of {unlabelled[0]} is labelled; give its boxes with --boxes")
+    if required and (unlabelled := [path for path in indexes if (labels[path].presence < 0).all()]):
+        raise LabelError(f"no frame of {unlabelled[0]} is labelled; give its boxes with --boxes, or one with --box")
     return [LabelledVideo(path, index, labels[path]) for path, index in indexes.items()]
 
 

@@ -25,11 +25,15 @@ def test_the_package_exports_what_the_manual_names():
         "Analysis",
         "Coordinator",
         "Model",
+        "Track",
         "WildError",
         "__version__",
         "detect",
         "evaluate",
+        "evaluate_tracker",
         "submit",
+        "submit_track",
+        "track",
         "train",
     ]
     assert all(getattr(api, name) for name in api.__all__)
