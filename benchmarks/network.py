@@ -67,7 +67,7 @@ def our_rate(engine: Engine, network: Network, grid: Grid, duration: float = 1.0
     batch = noise_batch(grid)
     scores = engine.scorer(network)(repeat(batch))
     try:
-        for _ in range(4 * len(engine.devices)):
+        for _ in range(6 * len(engine.devices)):
             next(scores)
         return len(batch) * rate([lambda: next(scores)], duration)
     finally:

@@ -10,6 +10,7 @@ import cv2
 import pyopencl as cl
 
 from wild_kernels.devices import Device, choose_devices, list_devices
+from wild_kernels.programs import Session
 from wild_kernels.runtime import available_cores, limit_cores
 from wild_kernels.scanning.batches import Batch
 from wild_kernels.scanning.pool import Pool
@@ -59,11 +60,12 @@ class Engine:
     @property
     def devices(self) -> list[Device]:
         """The devices still in use."""
-        return [worker.tool.session.device for worker in self._pool.ready if worker.tool]
+        return list(dict.fromkeys(worker.tool.session.device for worker in self._pool.ready if worker.tool))
 
     @property
     def batches_by_device(self) -> dict[str, int]:
-        return {worker.tool.session.device.id: worker.finished for worker in self._pool.workers if worker.tool}
+        workers = [(worker.tool.session.device.id, worker.finished) for worker in self._pool.workers if worker.tool]
+        return {name: sum(finished for other, finished in workers if other == name) for name, _ in workers}
 
     @property
     def width(self) -> int:
@@ -94,19 +96,25 @@ class Engine:
         self._pool.on_each(self_test)
 
 
-def _open_first(choices: Sequence[Device]) -> Scanner:
-    """Of several drivers for one piece of hardware, the first that works."""
-    for device in choices[:-1]:
-        with suppress(cl.Error, DeviceError):
-            return open_scanner(device)
-    return open_scanner(choices[-1])
+def _open_first(choices: Sequence[Device]) -> list[Scanner]:
+    """Of several drivers for one piece of hardware, the first that works.
+
+    Two scanners share it, so that one's batch is queued while the other's is being fetched.
+    """
+    try:
+        scanner = open_scanner(choices[0])
+    except (cl.Error, DeviceError):
+        if len(choices) == 1:
+            raise
+        return _open_first(choices[1:])
+    return [scanner, Scanner(Session(choices[0]), scanner.mapping)]
 
 
 def survey_devices() -> list[dict[str, Any]]:
     """A row for each device of this machine, with the verdict of its self-test."""
     rows, taken = [], set()
     for device in list_devices():
-        pool = Pool([(device.id, partial(open_scanner, device))])
+        pool = Pool([(device.id, partial(_open_first, [device]))])
         with suppress(DeviceError):
             pool.wait_until_ready()
         pool.close()

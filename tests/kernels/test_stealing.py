@@ -26,7 +26,7 @@ def release():
 
 
 def pool_of(hang_s=60, **devices):
-    pool = Pool([(name, lambda device=device: device) for name, device in devices.items()], hang_s)
+    pool = Pool([(name, lambda device=device: [device, device]) for name, device in devices.items()], hang_s)
     pool.wait_until_ready()
     return pool
 
@@ -49,13 +49,13 @@ def once_other_has_begun(misbehave):
 def test_a_stuck_device_does_not_hold_up_the_end(release):
     pool = pool_of(**once_other_has_begun(lambda _: release.wait()))
     assert list(answers(pool, range(50))) == [n * n for n in range(50)]
-    assert [worker.failure for worker in pool.workers] == [None, None]
+    assert {worker.failure for worker in pool.workers} == {None}
 
 
 def test_a_failing_device_is_dropped_and_its_work_goes_to_the_other():
     pool = pool_of(**once_other_has_begun(lambda _: 1 / 0))
     assert list(answers(pool, range(50))) == [n * n for n in range(50)]
-    assert [worker.name for worker in pool.ready] == ["good"]
+    assert {worker.name for worker in pool.ready} == {"good"}
 
 
 def test_when_the_last_device_hangs_the_scan_fails_and_names_it(release):

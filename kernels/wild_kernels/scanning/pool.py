@@ -1,6 +1,6 @@
 """Work stealing between devices (section III-D).
 
-Each device has a thread that takes the oldest waiting task. With nothing waiting, it repeats a task that another device
+A worker, of which a device may have several, takes the oldest waiting task. With nothing waiting, it repeats a task that another device
 has held for longer than it would itself need, and the first answer counts: every device gives the same bits. So a slow
 or hung device delays the end by one task's time on a good one.
 """
@@ -52,21 +52,19 @@ class Worker(Generic[Tool]):
 
 
 class Pool(Generic[Tool]):
-    """`openers` name each device and make its tool, on its own thread. One that raises is left out."""
+    """`openers` name each device and make a tool for each of its workers. One that raises is left out."""
 
-    def __init__(self, openers: Sequence[tuple[str, Callable[[], Tool]]], hang_s: float = HANG_S) -> None:
-        self.workers: list[Worker[Tool]] = [Worker(name) for name, _ in openers]
+    def __init__(self, openers: Sequence[tuple[str, Callable[[], Sequence[Tool]]]], hang_s: float = HANG_S) -> None:
+        self.workers: list[Worker[Tool]] = []
         self._hang_s = hang_s
         self._changed = threading.Condition()
         self._waiting: deque[_Task[Tool]] = deque()
         self._closed = False
         self._last_tick = time.monotonic()
-        self._threads = [
-            threading.Thread(target=self._serve, args=(worker, opener), name=worker.name, daemon=True)
-            for worker, (_, opener) in zip(self.workers, openers, strict=True)
-        ]
-        for thread in self._threads:
-            thread.start()
+        self._threads: list[threading.Thread] = []
+        with self._changed:
+            for name, opener in openers:
+                self._start(Worker(name), opener)
 
     def wait_until_ready(self) -> None:
         self._wait(lambda: bool(self.ready))
@@ -96,7 +94,7 @@ class Pool(Generic[Tool]):
         try:
             for item in items:
                 held.append((item, self._post(_Task(lambda tool, item=item: work(tool, item), cost(item)))))  # type: ignore[misc]
-                while held and (held[0][1].done or len(held) >= 3 * len(self.ready) - 1):
+                while held and (held[0][1].done or len(held) >= len(self.ready) + 1):
                     yield oldest()
             while held:
                 yield oldest()
@@ -115,8 +113,13 @@ class Pool(Generic[Tool]):
             self._changed.notify_all()
         # A driver that is still at work when the process ends may crash it; a hung one must not keep it alive.
         deadline = time.monotonic() + 2
-        for thread, worker in zip(self._threads, self.workers, strict=True):
+        for thread, worker in zip(self._threads, self.workers, strict=False):
             thread.join(0 if worker.failure else max(deadline - time.monotonic(), 0))
+
+    def _start(self, worker: Worker[Tool], opener: Callable[[], Sequence[Tool]] | None = None) -> None:
+        self.workers.append(worker)
+        self._threads.append(threading.Thread(target=self._serve, args=(worker, opener), name=worker.name, daemon=True))
+        self._threads[-1].start()
 
     def _post(self, task: _Task[Tool]) -> _Task[Tool]:
         with self._changed:
@@ -133,7 +136,7 @@ class Pool(Generic[Tool]):
                 if condition():
                     return
                 if all(worker.failure for worker in self.workers):
-                    reasons = "; ".join(f"{worker.name} {worker.failure}" for worker in self.workers)
+                    reasons = "; ".join(dict.fromkeys(f"{worker.name} {worker.failure}" for worker in self.workers))
                     raise DeviceError(f"no usable OpenCL device ({reasons}); update the driver, or see `wild devices`")
                 self._changed.wait(_TICK_S)
 
@@ -148,23 +151,28 @@ class Pool(Generic[Tool]):
                     self._drop(worker, f"gave no answer in {self._hang_s:g} s")
 
     def _drop(self, worker: Worker[Tool], failure: str) -> None:
-        worker.failure = failure
-        if worker.task and not worker.task.only:
-            self._waiting.appendleft(worker.task)
-        worker.task = None
+        if worker.failure:
+            return
+        for twin in (twin for twin in self.workers if twin.name == worker.name):
+            if twin.task and not twin.task.only:
+                self._waiting.appendleft(twin.task)
+            twin.failure, twin.task = failure, None
         if not all(other.failure for other in self.workers):
             log.warning("device %s %s; going on without it", worker.name, failure)
         self._changed.notify_all()
 
-    def _serve(self, worker: Worker[Tool], opener: Callable[[], Tool]) -> None:
+    def _serve(self, worker: Worker[Tool], opener: Callable[[], Sequence[Tool]] | None) -> None:
         try:
-            tool = opener()
-            with self._changed:
-                worker.tool = tool
-                self._changed.notify_all()
-            while task := self._take(worker):
+            if opener:
+                first, *others = opener()
+                with self._changed:
+                    worker.tool = first
+                    for tool in others:
+                        self._start(Worker(worker.name, tool, worker.failure))
+                    self._changed.notify_all()
+            while worker.tool and (task := self._take(worker)):
                 started = time.monotonic()
-                answer = task.work(tool)
+                answer = task.work(worker.tool)
                 with self._changed:
                     if task.cost:
                         worker.seconds_per_cost = (time.monotonic() - started) / task.cost
@@ -188,7 +196,8 @@ class Pool(Generic[Tool]):
                     self._waiting.remove(task)
                     task.started = now
                 else:
-                    held = [w.task for w in self.workers if w.task and not w.task.done and not w.task.only]
+                    others = [w.task for w in self.workers if w.name != worker.name]
+                    held = [task for task in others if task and not task.done and not task.only]
                     task = min(held, key=lambda task: _overdue_at(task, worker), default=None)
                     if task is None or _overdue_at(task, worker) > now:
                         self._changed.wait(_overdue_at(task, worker) - now if task else None)
