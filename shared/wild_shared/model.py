@@ -77,6 +77,7 @@ class Calibration(Record):
     typical: float = Field(0.0, description="The score that nine in ten occupied training frames reached.")
     animal_size: float = Field(32.0, gt=0, description="The longer side of the typical box, in unscaled pixels.")
     contrast: float = Field(1.0, ge=0, description="Of the plainest training video, in grey levels.")
+    blind_spot: bool = Field(False, description="Training never showed the place where the animal sits without it.")
     views: tuple[Annotated[str, Field(pattern="^[0-9a-f]{128}$")], ...] = Field(
         (), max_length=MOST_VIEWS, description="Layouts of training frames, each followed by its most marked cells."
     )

@@ -136,3 +136,11 @@ def test_a_model_that_does_not_fit_says_so_and_names_frames_to_label(watch):
     outcome = watch([("sits", 6), ("away", 6)], lambda picture, _: 255 - picture[::-1])
     assert "label frames" in " ".join(outcome.notes)
     assert ("absent", 0, 12) not in story(outcome)
+
+
+def test_a_model_that_never_saw_the_nest_empty_warns_when_it_finds_the_bird_throughout(tmp_path):
+    scene = NestScene(STAY, NEST_SIZE)
+    model = wild.train(clip := scene.film(tmp_path / "a.mp4"), boxes=scene.write_labels(tmp_path)[0], epochs=2)
+    assert "never seen the animal's place empty" in " ".join(
+        wild.detect(clip, model, tmp_path / "out").outcomes[0].notes
+    )

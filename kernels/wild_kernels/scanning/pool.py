@@ -1,8 +1,8 @@
 """Work stealing between devices (section III-D).
 
-A worker, of which a device may have several, takes the oldest waiting task. With nothing waiting, it repeats a task that another device
-has held for longer than it would itself need, and the first answer counts: every device gives the same bits. So a slow
-or hung device delays the end by one task's time on a good one.
+A worker, of which a device may have several, takes the oldest waiting task. With nothing waiting, it repeats a task
+that another device has held for longer than it would itself need. The first answer counts, as every device gives the
+same bits. So a slow or hung device delays the end by little more than one task's time on a good one.
 """
 
 import logging

@@ -44,8 +44,18 @@ def calibrate(engine: Engine, model: Model, scenes: list[Scene], earlier: Calibr
         if earlier
         else 64 / model.scale,
         contrast=round(min([*contrasts, *([earlier.contrast] if earlier else [])], default=1.0), 2),
+        blind_spot=_has_blind_spot(scenes) and (not earlier or earlier.blind_spot),
         views=(*(earlier.views if earlier else ()), *views)[-MOST_VIEWS:],
     )
+
+
+def _has_blind_spot(scenes: list[Scene]) -> bool:
+    """No frame is empty, and some pixel lies in a box in every frame."""
+    frames = [scene for scene in scenes if scene.video is not None and (scene.boxes or not scene.present)]
+    if not frames or not all(scene.present for scene in frames):
+        return False
+    corners = np.array([(x, y, x + w, y + h) for scene in frames for x, y, w, h in scene.boxes[:1]])
+    return bool((corners[:, :2].max(axis=0) < corners[:, 2:].min(axis=0)).all())
 
 
 def _views(scenes: list[Scene]) -> tuple[list[float], list[str]]:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from wild_shared.model import Calibration
 from wild_shared.records import Array
 from wild_shared.results.presence import Decision
 from wild_shared.results.series import Series
@@ -12,7 +13,7 @@ _MOST_DOUBTFUL = 0.2
 _SUGGESTED = 3
 
 
-def notes(series: Series, decision: Decision) -> list[str]:
+def notes(series: Series, decision: Decision, calibration: Calibration) -> list[str]:
     found, count = [], len(series.frames)
     if missing := int((series.features["decoded"] == 0).sum()):
         found.append(f"{missing} of {count} frames could not be read or scanned, and are unknown")
@@ -27,6 +28,9 @@ def notes(series: Series, decision: Decision) -> list[str]:
         found.append(f"{share}; unless the camera was knocked, {_advice(series, decision.strange)}")
     elif not decision.familiar:
         found.append(f"the model was not trained on this view; check the events, and {_advice(series, decision.known)}")
+    if calibration.blind_spot and decision.present.any() and decision.present[decision.known].all():
+        never = "the model has never seen the animal's place empty, and may take that place for the animal"
+        found.append(f"{never}; mark an empty stretch with --presence and refine with `wild train --from`")
     agreeing = np.where(decision.present, decision.bouts.evidence, -decision.bouts.evidence)
     doubtful = decision.known & (agreeing < CLEAR // 2)
     if doubtful.sum() > _MOST_DOUBTFUL * decision.known.sum():

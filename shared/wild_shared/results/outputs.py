@@ -40,7 +40,7 @@ def write_results(folder: Path, name: str, series: Series, model: Model, analysi
 def render_results(name: str, series: Series, model: Model, analysis: Analysis) -> tuple[Findings, dict[str, bytes]]:
     """Decide, and return the content of each of RESULT_FILES. `name` is the source's path as the user knows it."""
     decision = decide(series, model.calibration, analysis)
-    findings = Findings(find_events(series, decision), notes(series, decision))
+    findings = Findings(find_events(series, decision), notes(series, decision, model.calibration))
     record = {
         "wildgrid": __version__,
         "source": name,
