@@ -39,7 +39,8 @@ def until(condition, seconds=120):
 class Cluster:
     """Ends every process that it started when its `with` block does."""
 
-    def __init__(self, folder, house=False):
+    def __init__(self, folder, house=False, options=()):
+        self.options = options
         self.folder, self.data, self.house = folder, folder / "server", house
         self.processes, self.tokens, self.port = {}, {}, 0
 
@@ -66,7 +67,9 @@ class Cluster:
 
     def start_server(self):
         house = [] if self.house else ["--no-house"]
-        server = self.start("server", "wild_server", "serve", "--data", self.data, "--port", self.port, *house)
+        server = self.start(
+            "server", "wild_server", "serve", "--data", self.data, "--port", self.port, *house, *self.options
+        )
         if not self.port:
             until(lambda: "Data is in" in self.output("server") or server.poll() is not None)
             self.port = int(self.output("server").split("Listening on http://127.0.0.1:")[1].split()[0])

@@ -9,7 +9,10 @@ from wild_shared.errors import WildError
 if TYPE_CHECKING:
     from wild.detection import detect
     from wild.evaluation import evaluate
-    from wild.remote import Coordinator, submit
+    from wild.exchange import export, import_labels
+    from wild.remote import Coordinator
+    from wild.reporting import report
+    from wild.submission import submit
     from wild.track_evaluation import evaluate_tracker
     from wild.track_remote import submit_track
     from wild.tracking import track
@@ -27,7 +30,10 @@ _HOMES = {
     "detect": "wild.detection",
     "evaluate": "wild.evaluation",
     "evaluate_tracker": "wild.track_evaluation",
-    "submit": "wild.remote",
+    "export": "wild.exchange",
+    "import_labels": "wild.exchange",
+    "report": "wild.reporting",
+    "submit": "wild.submission",
     "submit_track": "wild.track_remote",
     "track": "wild.tracking",
     "train": "wild.training",
@@ -43,6 +49,9 @@ __all__ = [
     "detect",
     "evaluate",
     "evaluate_tracker",
+    "export",
+    "import_labels",
+    "report",
     "submit",
     "submit_track",
     "track",

@@ -1,15 +1,15 @@
 """The `wild` command. Each command imports what it needs when it runs."""
 
 import json
-import sys
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from wild import model_commands, options, remote_commands, track_commands
+from wild import model_commands, options, remote_commands, season_commands, track_commands
 from wild_shared.commands import new_app, run
+from wild_shared.errors import DeviceError, InputError
 
 app = new_app("Find animals in nest-camera video, on this machine or on volunteers'.")
 
@@ -32,7 +32,6 @@ def devices(as_json: Annotated[bool, typer.Option("--json", help="Print a JSON l
     """List the OpenCL devices, and test each one."""
     from wild_kernels.engine import survey_devices
     from wild_kernels.runtime import how_to_get_a_driver
-    from wild_shared.errors import DeviceError
 
     rows = survey_devices()
     if as_json:
@@ -48,8 +47,9 @@ def devices(as_json: Annotated[bool, typer.Option("--json", help="Print a JSON l
 @app.command()
 def detect(
     paths: options.Paths,
-    model: options.ModelPath,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where the results go.")],
+    model: options.OptionalModel = None,
+    deployments: options.Deployments = None,
     stride: options.Stride = None,
     scale: options.Scale = None,
     fps: options.Fps = None,
@@ -60,43 +60,42 @@ def detect(
     device: options.Devices = None,
     heatmap: Annotated[bool, typer.Option("--heatmap", help="Also write the red and blue prediction video.")] = False,
     overlay: Annotated[bool, typer.Option("--overlay", help="Write it laid over the footage.")] = False,
+    dry_run: options.DryRun = False,
 ) -> None:
     """Scan footage on this machine, and write each file's series, events and chart."""
-    from wild import detection
+    from wild import detection, summaries
 
-    def report(outcome: detection.Outcome) -> None:
-        if outcome.error:
-            print(f"error: {outcome.name}: {outcome.error}", file=sys.stderr)
-        for note in outcome.notes:
-            print(f"note: {outcome.name}: {note}", file=sys.stderr)
-
+    options.require_model(model, deployments)
     started = time.monotonic()
-    analysis = options.analysis(
-        stride=stride, scale=scale, fps=fps, frame_rate=frame_rate, masks=masks, nest=nest, smooth=smooth
-    )
-    summary = detection.detect(
-        paths,
-        model,
-        output,
-        devices=device or (),
-        heatmap=heatmap,
-        overlay=overlay,
-        on_outcome=report,
-        **dict(analysis),
-    )
-    for path in summary.skipped:
-        print(f"skipped: {path} is not a video or picture", file=sys.stderr)
-    scanned = [outcome.scanned for outcome in summary.outcomes if outcome.scanned]
-    print(
-        f"{len(scanned)} scanned ({sum(scanned):,} frames in {time.monotonic() - started:.1f} s), "
-        f"{len(summary.outcomes) - len(scanned) - len(summary.failed)} already done, "
-        f"{len(summary.skipped)} skipped, {len(summary.failed)} failed. Results are in {output}"
-    )
+    given: dict[str, Any] = {"stride": stride, "scale": scale, "fps": fps, "frame_rate": frame_rate}
+    given |= {"masks": masks, "nest": nest, "smooth": smooth}
+    try:
+        summary = detection.detect(
+            paths,
+            model,
+            output,
+            deployments=deployments,
+            devices=device or (),
+            heatmap=heatmap,
+            overlay=overlay,
+            dry_run=dry_run,
+            on_outcome=summaries.print_outcome,
+            **options.analysis_values(**given),
+        )
+    except InputError:
+        options.analysis(**given)  # only now, since checking here as well as in the worker would slow every start
+        raise
+    summaries.print_skipped(summary.skipped)
+    if dry_run:
+        print(summaries.local_estimate(summary))
+    else:
+        print(f"{summaries.tally(summary, time.monotonic() - started)} Results are in {output}")
     raise typer.Exit(bool(summary.failed))
 
 
 model_commands.register(app)
 track_commands.register(app)
+season_commands.register(app)
 remote_commands.register(app)
 
 

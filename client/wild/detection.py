@@ -1,167 +1,114 @@
-"""`wild detect`: bring the units of local files to this machine's devices, and merge them."""
+"""`wild detect`: have a worker scan local files, and go on when one of them crashes it."""
 
-import threading
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from wild.folders import HEATMAP, ResultFolder
-from wild.progress import progress_bar
-from wild_kernels.engine import Engine
-from wild_kernels.scanning.heatmap import heatmap_writer
-from wild_kernels.scanning.unit import Observer
-from wild_shared.commands import explain
-from wild_shared.errors import InputError
-from wild_shared.model import Model
-from wild_shared.records import Array
-from wild_shared.results.events import Event
-from wild_shared.results.features import ARITHMETIC, ScanResult
-from wild_shared.results.outputs import write_results
-from wild_shared.results.series import Scan, Series, merge
-from wild_shared.settings import Analysis
-from wild_shared.sources import Source, find_sources
-from wild_shared.video.index import VideoIndex, index_video
-from wild_shared.video.slices import cut_slice
-from wild_shared.video.spans import UNIT_FRAMES, Span, plan_spans, widen
+from wild.outcomes import Outcome, Summary
+from wild.problems import update_problems
+from wild.progress import Bar, progress_bar
+from wild.worker import Request, hired
+from wild_shared.errors import DeviceError
 
-_WORTH_SAVING = 2000
-"""Frames in a video above which its finished units are kept on disk for a run that resumes."""
+if TYPE_CHECKING:
+    from wild_shared.model import Model
 
-
-@dataclass(frozen=True)
-class Outcome:
-    """What became of one file."""
-
-    name: str
-    source: Path
-    folder: Path
-    events: list[Event] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    error: str | None = None
-    scanned: int = 0
-    """Frames scanned in this run; 0 if an earlier scan still held."""
-
-
-@dataclass(frozen=True)
-class Summary:
-    outcomes: list[Outcome]
-    skipped: list[Path]
-    """Files in the folders that are not footage."""
-
-    @property
-    def failed(self) -> list[Outcome]:
-        return [outcome for outcome in self.outcomes if outcome.error]
+MOST_CRASHES = 8
+"""Units of one file that may crash the decoder before the whole file is given up."""
+_CRASHED = "reading it crashes the decoder; copy it from the camera again, or convert it to H.264"
 
 
 def detect(
     paths: str | Path | Iterable[str | Path],
-    model: Model | str | Path,
-    output: str | Path,
+    model: "Model | str | Path | None",
+    output: str | Path | None,
     *,
+    deployments: str | Path | None = None,
     devices: Sequence[str] = (),
     heatmap: bool = False,
     overlay: bool = False,
+    dry_run: bool = False,
     progress: bool = True,
     on_outcome: Callable[[Outcome], None] | None = None,
     **analysis: Any,
 ) -> Summary:
     """Scan videos, pictures or folders, and write each file's results to a folder below `output`.
 
-    `analysis` takes the fields of `wild.Analysis`. A file that cannot be read is reported in the summary and does not
-    stop the others. A scan that is already in `output` is not repeated.
+    `analysis` takes the fields of `wild.Analysis`; it and `model` serve where the `deployments` table gives none.
+    A file that cannot be read is reported in the summary and does not stop the others. A scan that is already in
+    `output` is not repeated. A `dry_run` writes nothing, needs no `output`, and fills in `Summary.estimate`.
     """
-    options = Analysis.of(**analysis)
-    model = model if isinstance(model, Model) else Model.load(model)
-    sources, skipped = find_sources([paths] if isinstance(paths, str | Path) else paths, Path(output))
-    with ExitStack() as stack:
-        engine = stack.enter_context(Engine(devices))
-        bar = stack.enter_context(progress_bar("Scanning", len(sources), show=progress))
-        units = stack.enter_context(ThreadPoolExecutor(engine.width))
-        # One more file than there are decoders, so that none waits while a file is indexed or written.
-        files = stack.enter_context(ThreadPoolExecutor(engine.width + (not heatmap and not overlay)))
-        stop = threading.Event()
-        stack.callback(files.shutdown, wait=False, cancel_futures=True)
-        stack.callback(stop.set)
-        pieces = -(-2 * engine.width // len(sources))
-        run = _Run(engine, units, stop, model, options, heatmap or overlay, overlay, pieces, bar.advance)
-        outcomes = []
-        for outcome in files.map(lambda source: run.detect(source, Path(output, source.name)), sources):
-            outcomes.append(outcome)
-            if on_outcome:
-                on_outcome(outcome)
-    return Summary(outcomes, skipped)
-
-
-@dataclass(frozen=True)
-class _Run:
-    engine: Engine
-    units: ThreadPoolExecutor
-    stop: threading.Event
-    model: Model
-    analysis: Analysis
-    heatmap: bool
-    overlay: bool
-    pieces: int
-    """Units to cut each file into at least, so that every decoder has work."""
-    advance: Callable[[float], None]
-    """Is told of progress, in files."""
-
-    def detect(self, source: Source, path: Path) -> Outcome:
-        folder = ResultFolder(path, source.path)
-        options = self.analysis
-        settings = options.scan_settings(self.model.scale)
-        question = f"{ARITHMETIC} {self.model.network.digest} {settings} {options.fps} {options.frame_rate}"
-        scanned = 0
+    request = Request(
+        [paths] if isinstance(paths, str | Path) else list(paths),
+        Path(model) if isinstance(model, str | Path) else model.to_bytes() if model else None,
+        None if output is None else Path(output),
+        analysis,
+        deployments,
+        tuple(devices),
+        heatmap or overlay,
+        overlay,
+        dry_run,
+    )
+    with progress_bar("Estimating" if dry_run else "Scanning", show=progress) as bar:
+        batch = _Supervisor(request, bar, on_outcome)
         try:
-            series = None if self.heatmap else folder.unchanged_series(question)
-            if series is None:
-                index = index_video(source.path).at_rate(options.frame_rate)
-                options.check_fit(*index.stream.size, self.model.scale)
-                frames = index.select(options.fps)
-                scan = Scan.of(index, self.model.network.digest, settings, options.fps)
-                series = folder.claim(scan)
-                if series is None or self.heatmap:
-                    series, scanned = self._scan(folder, index, frames, scan), len(frames)
-            options.check_fit(series.scan.width, series.scan.height, self.model.scale)
-            findings = write_results(path, source.name, series, self.model, options)
-            folder.mark(question)
-        except (InputError, OSError) as error:
-            return Outcome(source.name, source.path, path, error=explain(error))
+            batch.finish()
         finally:
-            self.advance(not scanned)
-        return Outcome(source.name, source.path, path, findings.events, findings.notes, scanned=scanned)
+            if request.output and not dry_run:
+                update_problems(request.output, {name: outcome.error for name, outcome in batch.outcomes.items()})
+    return Summary([batch.outcomes[name] for name in batch.sources], batch.skipped)
 
-    def _scan(self, folder: ResultFolder, index: VideoIndex, frames: Array, scan: Scan) -> Series:
-        def compute(span: Span, observer: Observer | None = None, share: float = 1 / len(frames)) -> ScanResult:
-            result = self.engine.scan(
-                cut_slice(folder.source, index, span, frames),
-                self.model.network,
-                scan.settings,
-                progress=lambda count: self.advance(count * share),
-                stop=self.stop,
-                observer=observer,
-            )
-            wider = widen(index, span) if result.mismatch else None
-            return compute(wider, observer, 0) if wider else result
 
-        def resume(span: Span) -> ScanResult:
-            if result := folder.saved_unit(scan, span):
-                self.advance(span.rows / len(frames))
-            else:
-                folder.save_unit(scan, span, result := compute(span))
-            return result
+class _Supervisor:
+    def __init__(self, request: Request, bar: Bar, on_outcome: Callable[[Outcome], None] | None) -> None:
+        self._request, self._bar, self._on_outcome = request, bar, on_outcome
+        self.sources: dict[str, Path] = {}
+        self.skipped: list[Path] = []
+        self.outcomes: dict[str, Outcome] = {}
 
-        if self.heatmap:
-            spans = plan_spans(index, frames)
-            with heatmap_writer(folder.path / HEATMAP, index, scan.settings, overlay=self.overlay) as observer:
-                results = [compute(span, observer) for span in spans]
-        else:
-            spans = plan_spans(index, frames, max_frames=min(-(-index.frame_count // self.pieces), UNIT_FRAMES))
-            results = list(self.units.map(resume if len(frames) > _WORTH_SAVING else compute, spans))
-        series = merge(index, self.analysis, scan.network, self.model.scale, zip(spans, results, strict=True))
-        if not series.features["decoded"].any():
-            raise InputError("no frame of the file can be decoded; copy it from the camera again")
-        return series
+    def finish(self) -> None:
+        suspects = self._run(self._request)
+        while suspects:
+            for name in suspects:
+                self._isolate(name)
+            left = [(path, name) for name, path in self.sources.items() if name not in self.outcomes]
+            suspects = self._run(replace(self._request, only=left)) if left else {}
+
+    def _isolate(self, name: str) -> None:
+        """Scan a file alone, and leave out each unit that crashes."""
+        source, avoided = self.sources[name], frozenset[int]()
+        while suspects := self._run(replace(self._request, only=[(source, name)], avoided=avoided)):
+            if (unit := suspects[name]) is None or len(avoided) >= MOST_CRASHES:
+                return self._record(Outcome(name, source, Path(self._request.output or "", name), error=_CRASHED))
+            avoided |= {unit}
+        return None
+
+    def _run(self, request: Request) -> dict[str, int | None]:
+        """Returns the files that were open if the worker died, each with the first frame of the unit being scanned."""
+        reading: dict[str, int | None] = {}
+        self._bar.update(done=len(self.outcomes))
+        with hired() as worker:
+            for message in worker.ask(request):
+                match message:
+                    case ("found", sources, skipped) if request.only is None:
+                        self.sources, self.skipped = sources, skipped
+                        self._bar.update(total=len(sources))
+                    case ("reading", name, unit):
+                        reading[name] = unit
+                    case ("advance", files):
+                        self._bar.advance(files)
+                    case ("outcome", outcome):
+                        reading.pop(outcome.name, None)
+                        self._record(outcome)
+            if worker.busy and not reading and not (self.sources and len(self.outcomes) == len(self.sources)):
+                raise DeviceError(
+                    f"the scanning process ended with status {worker.status} while no file was open; "
+                    "check the OpenCL driver with `wild devices`, and the free memory"
+                )
+        return reading
+
+    def _record(self, outcome: Outcome) -> None:
+        self.outcomes[outcome.name] = outcome
+        if self._on_outcome:
+            self._on_outcome(outcome)

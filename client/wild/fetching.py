@@ -13,7 +13,7 @@ from wild_shared.errors import InputError
 from wild_shared.files import write_file
 from wild_shared.protocol.jobs import JobVideo
 from wild_shared.results.outputs import RECORD_FILE, RESULT_FILES, SCAN_FILE
-from wild_shared.results.series import Scan, Series
+from wild_shared.results.series import Series
 
 
 @dataclass(frozen=True)
@@ -41,20 +41,13 @@ def fetch_video(download: Callable[[str, Path], None], video: JobVideo, output: 
         series = Series.from_bytes(contents[SCAN_FILE])
         if video.validated == video.units and not series.features["decoded"].any():
             raise InputError("no frame of the file can be decoded; copy it from the camera again")
-        _take(folder, series.scan, source)
+        ResultFolder(folder, source).claim(series.scan)
         (folder / RECORD_FILE).unlink(missing_ok=True)
         for name, content in contents.items():
             write_file(folder / name, content)
     except (InputError, OSError, Refused) as error:
         return Outcome(video.name, error=explain(error))
     return Outcome(video.name, folder, json.loads(contents[RECORD_FILE])["notes"], _shortfall(video))
-
-
-def _take(folder: Path, scan: Scan, source: Path | None) -> None:
-    if source:
-        ResultFolder(folder, source).claim(scan)
-    elif (folder / SCAN_FILE).exists() and Series.from_bytes((folder / SCAN_FILE).read_bytes()).scan != scan:
-        raise InputError(f"{folder} holds the results of another scan; choose another -o folder, or delete it")
 
 
 def _shortfall(video: JobVideo) -> str | None:

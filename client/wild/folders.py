@@ -21,11 +21,20 @@ HEATMAP = "heatmap.mp4"
 @dataclass(frozen=True)
 class ResultFolder:
     path: Path
-    source: Path
+    source: Path | None
+    """None if the footage is not on this machine."""
+
+    def recorded_source(self) -> Path | None:
+        path = self._owner().get("path")
+        return Path(path) if isinstance(path, str) else None
+
+    def answers(self, question: str) -> bool:
+        """Whether a scan for `question` was finished, and the source's size and date are as they were."""
+        return self._owner() == self._identity(question) and (self.path / SCAN_FILE).exists()
 
     def unchanged_series(self, question: str) -> Series | None:
-        """The stored series, if it answers `question` and the source's size and date are as they were."""
-        return self._stored_series() if self._owner() == self._identity(question) else None
+        """The stored series, if the folder `answers` the question."""
+        return self._stored_series() if self.answers(question) else None
 
     def claim(self, scan: Scan) -> Series | None:
         """Take the folder for `scan`, clearing away results of any other. Returns its series if that is here whole.
@@ -34,9 +43,11 @@ class ResultFolder:
         """
         if self.path.is_file():
             raise InputError(f"{self.path} is a file, so the results cannot go there; choose another -o folder")
-        stored, owner = self._stored_series(), self._owner().get("path")
-        if owner not in (None, str(self.source)) and not (stored and stored.scan.footage == scan.footage):
-            raise InputError(f"{self.path} holds the results of {owner}; choose another -o folder, or delete it")
+        stored, owner = self._stored_series(), self.recorded_source()
+        own = self.source is not None and owner == self.source
+        if stored and not own and stored.scan.footage != scan.footage:
+            whose = owner or "other footage"
+            raise InputError(f"{self.path} holds the results of {whose}; choose another -o folder, or delete it")
         self.mark(question=None)
         if stored and stored.scan == scan and stored.features["decoded"].all():
             return stored
@@ -46,7 +57,8 @@ class ResultFolder:
 
     def mark(self, question: str | None) -> None:
         """Record the source, and the question that the stored series answers once there is one."""
-        write_file(self.path / _OWNER, json.dumps(self._identity(question)).encode())
+        identity = self._identity(question) if self.source else self._owner() | {"question": None}
+        write_file(self.path / _OWNER, json.dumps(identity).encode())
         if question:
             shutil.rmtree(self.path / _UNITS, ignore_errors=True)
 
@@ -63,6 +75,7 @@ class ResultFolder:
         return self.path / _UNITS / sha256((scan.model_dump_json() + span.model_dump_json()).encode())[:32]
 
     def _identity(self, question: str | None) -> dict[str, object]:
+        assert self.source
         status = self.source.stat()
         return {"path": str(self.source), "size": status.st_size, "modified": status.st_mtime_ns, "question": question}
 

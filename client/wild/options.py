@@ -12,6 +12,12 @@ if TYPE_CHECKING:
 
 Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Videos, pictures or folders of them.")]
 ModelPath = Annotated[Path, typer.Option("--model", "-m", metavar="MODEL", help="A model from `wild train`.")]
+OptionalModel = Annotated[
+    Path | None,
+    typer.Option("--model", "-m", metavar="MODEL", help="A model, for folders that name none of their own."),
+]
+Deployments = Annotated[Path | None, typer.Option(metavar="CSV", help="Each folder's nest, model, clock and more.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only estimate time, disk and traffic.")]
 Devices = Annotated[
     list[str] | None, typer.Option("--device", metavar="ID", help="A device from `wild devices`; repeat for more.")
 ]
@@ -36,19 +42,29 @@ def parse_box(text: str) -> tuple[int, int, int, int]:
     return x, y, w, h
 
 
-def analysis(
+def analysis_values(
     *, masks: list[str] | None = None, nest: str | None = None, smooth: float | None = None, **numbers: Any
-) -> "Analysis":
-    """The analysis that the options ask for. `numbers` are stride, scale, fps and frame_rate; None is the default."""
-    from wild_shared.settings import Analysis
-
+) -> dict[str, Any]:
+    """Fields of `Analysis`, unchecked. `numbers` are stride, scale, fps and frame_rate; None is the default."""
     given = {
         **numbers,
         "masks": [parse_box(mask) for mask in masks or ()],
         "nest": parse_box(nest) if nest else None,
         "smooth_s": smooth,
     }
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def analysis(**given: Any) -> "Analysis":
+    """The analysis that the options ask for; `given` is as for `analysis_values`."""
+    from wild_shared.settings import Analysis
+
     try:
-        return Analysis.of(**{name: value for name, value in given.items() if value is not None})
+        return Analysis.of(**analysis_values(**given))
     except InputError as error:
         raise typer.BadParameter(str(error)) from None
+
+
+def require_model(model: Path | None, deployments: Path | None) -> None:
+    if not (model or deployments):
+        raise typer.BadParameter("give --model, or --deployments with a model column")

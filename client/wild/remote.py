@@ -1,36 +1,35 @@
-"""A coordinator from Python: `submit` for the whole round trip, `Coordinator` for each step."""
+"""A coordinator from Python: one step at a time. `wild.submit` does the whole round trip."""
 
 import os
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from types import NoneType
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from pydantic import ValidationError
 
 from wild.fetching import Outcome, fetch_video
+from wild.problems import update_problems
 from wild.progress import progress_bar
 from wild_client.backoff import Backoff
-from wild_client.connection import PATIENT, Connection, Refused, Unavailable
+from wild_client.connection import PATIENT, Connection, Unavailable
 from wild_client.options import DEFAULT_SERVER
-from wild_shared.commands import explain
 from wild_shared.errors import InputError, ServerError
 from wild_shared.files import file_sha256, replacing
-from wild_shared.model import Model
-from wild_shared.protocol.base import MAX_JOB_VIDEOS, MAX_WAIT_S, one_line
-from wild_shared.protocol.jobs import Job, JobOptions, JobState, JobVideo, NewJob, NewVideo, Share, Unit, Video
+from wild_shared.protocol.base import MAX_WAIT_S, one_line
+from wild_shared.protocol.jobs import Job, JobState, JobVideo, NewJob, Share, Unit, Video
 from wild_shared.protocol.orders import FILE_NAME, Order
 from wild_shared.protocol.people import Account, SignInLink
 from wild_shared.records import first_problem
-from wild_shared.settings import Analysis
-from wild_shared.sources import Source, find_sources
+from wild_shared.sources import Source
+
+if TYPE_CHECKING:
+    from wild_shared.protocol.seasons import ArchiveListing
 
 T = TypeVar("T")
 Listed = TypeVar("Listed", Job, JobVideo, Unit)
@@ -80,6 +79,16 @@ class Coordinator:
                 on_progress(share)
 
         return self._patiently(lambda: self._connection.upload("/files", path, digest, advance))
+
+    def use_archive(self, paths: Iterable[str]) -> "ArchiveListing":
+        """The footage under some of the coordinator's own paths, ready for a job without an upload."""
+        from wild_shared.protocol.seasons import ArchiveListing, ArchivePaths
+
+        try:
+            request = ArchivePaths(paths=tuple(paths))
+        except ValidationError as error:
+            raise InputError(first_problem(error)) from error
+        return self._call("POST", "/archives/videos", ArchiveListing, request, timeout=PATIENT)
 
     def index(self, digest: str) -> Video:
         """What an uploaded file holds. Raises ServerError if it is not a video or picture."""
@@ -132,7 +141,13 @@ class Coordinator:
         return found
 
     def fetch(
-        self, job: int, output: str | Path, *, progress: bool = True, sources: Iterable[Source] = ()
+        self,
+        job: int,
+        output: str | Path,
+        *,
+        progress: bool = True,
+        sources: Iterable[Source] = (),
+        names: Container[str] | None = None,
     ) -> list[Outcome]:
         """Write each video's results below `output`. Frames of units that are not validated are unknown in them."""
         paths = {source.name: source.path for source in sources}
@@ -145,9 +160,11 @@ class Coordinator:
             bar.advance()
             return outcome
 
-        videos = self.videos(job)
+        videos = [video for video in self.videos(job) if names is None or video.name in names]
         with progress_bar("Fetching", len(videos), show=progress) as bar:
-            return _in_parallel(fetch, videos)
+            outcomes = in_parallel(fetch, videos)
+        update_problems(Path(output), {outcome.name: outcome.error for outcome in outcomes})
+        return outcomes
 
     def fetch_files(self, job: int, output: str | Path) -> list[Path]:
         """Write an order's files into `output`. Raises ServerError, with the cause, if there are none."""
@@ -191,97 +208,7 @@ class Coordinator:
                 return result
 
 
-@dataclass(frozen=True)
-class Submission:
-    job: Job | None
-    """None if no file could be used."""
-    outcomes: list[Outcome]
-    """The files that failed and, after waiting, those that did not."""
-    skipped: list[Path] = field(default_factory=list)
-    """Files in the folders that are not footage."""
-
-    @property
-    def failed(self) -> list[Outcome]:
-        return [outcome for outcome in self.outcomes if outcome.error]
-
-
-def submit(
-    paths: str | Path | Iterable[str | Path],
-    model: Model | str | Path,
-    output: str | Path | None = None,
-    *,
-    server: str | None = None,
-    token: str | None = None,
-    name: str | None = None,
-    audience: str = "invited",
-    replication: str = "quorum",
-    unit_frames: int | None = None,
-    progress: bool = True,
-    on_note: Callable[[str], None] | None = None,
-    **analysis: Any,
-) -> Submission:
-    """Upload footage and start a job. With `output`, wait for it and write the folders that `wild.detect` would.
-
-    `analysis` takes the fields of `wild.Analysis`. A file that cannot be used is reported and does not stop the
-    others. Calling again uploads nothing twice, and takes up the same job.
-    """
-    model = model if isinstance(model, Model) else Model.load(model)
-    given = [paths] if isinstance(paths, str | Path) else list(paths)
-    sources, skipped = find_sources(given, Path(output) if output else None)
-    if len(sources) > MAX_JOB_VIDEOS:
-        raise InputError(f"{len(sources):,} files are over the limit of {MAX_JOB_VIDEOS:,} a job; submit fewer")
-    title = one_line(name or Path(given[0]).resolve().name or "job", 100)
-    choices = {"name": title, "audience": audience, "replication": replication, "unit_frames": unit_frames}
-    try:
-        options = JobOptions.model_validate(choices | {"analysis": Analysis.of(**analysis)})
-    except ValidationError as error:
-        raise InputError(first_problem(error)) from error
-    with Coordinator(server, token, on_note) as lab:
-        with TemporaryDirectory() as folder:
-            Path(folder, "model").write_bytes(model.to_bytes())
-            model_hash = lab.upload(Path(folder, "model"))
-        sent = _upload_footage(lab, sources, progress)
-        failed = [item for item in sent if isinstance(item, Outcome)]
-        if not (videos := tuple(item for item in sent if isinstance(item, NewVideo))):
-            return Submission(None, failed, skipped)
-        job = lab.create(NewJob(model=model_hash, videos=videos, **dict(options)))
-        if output is None:
-            unusable = [Outcome(video.name, error=video.problem) for video in lab.videos(job.id) if video.problem]
-            return Submission(job, failed + unusable, skipped)
-        while True:
-            job = lab.wait(job.id, progress=progress)
-            outcomes = lab.fetch(job.id, output, progress=progress, sources=sources)
-            if lab.job(job.id).revision == job.revision:  # if not, an audit reopened units meanwhile
-                return Submission(job, sorted(failed + outcomes, key=lambda outcome: outcome.name), skipped)
-
-
-def _upload_footage(lab: Coordinator, sources: list[Source], progress: bool) -> list[NewVideo | Outcome]:
-    def upload(source: Source) -> NewVideo | Outcome:
-        shown = 0.0
-
-        def advance(share: float) -> None:
-            nonlocal shown
-            bar.advance(share - shown)
-            shown = share
-
-        try:
-            video = NewVideo(name=source.name, sha256=lab.upload(source.path, advance))
-            lab.index(video.sha256)
-        except ValidationError:
-            return Outcome(source.name, error="its path is too long or is not Unicode; rename the file")
-        except (InputError, OSError, Refused) as error:
-            if isinstance(error, Refused) and error.shuts_out:
-                raise
-            return Outcome(source.name, error=explain(error))
-        finally:
-            advance(1)
-        return video
-
-    with progress_bar("Uploading", len(sources), show=progress) as bar:
-        return _in_parallel(upload, sources)
-
-
-def _in_parallel(work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+def in_parallel(work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
     """An interruption does not wait for the items that have not begun."""
     with ExitStack() as stack:
         pool = ThreadPoolExecutor(AT_ONCE)

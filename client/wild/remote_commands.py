@@ -2,18 +2,17 @@
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wild import options
+from wild import options, summaries
 from wild_client.options import Server, Token
 
 if TYPE_CHECKING:
-    from wild.fetching import Outcome
     from wild.remote import Coordinator
     from wild_shared.protocol.jobs import Job
 
@@ -30,7 +29,8 @@ def register(app: typer.Typer) -> None:
 
 def submit(
     paths: options.Paths,
-    model: options.ModelPath,
+    model: options.OptionalModel = None,
+    deployments: options.Deployments = None,
     stride: options.Stride = None,
     scale: options.Scale = None,
     fps: options.Fps = None,
@@ -45,10 +45,15 @@ def submit(
     public: Annotated[bool, typer.Option("--public", help="Also use volunteers from open sign-up.")] = False,
     adaptive: Annotated[bool, typer.Option("--adaptive", help="Only spot-check trusted volunteers.")] = False,
     unit_frames: Annotated[int | None, typer.Option(metavar="N", min=1, help="Frames in a unit, at most.")] = None,
+    in_place: Annotated[
+        bool, typer.Option("--in-place", help="The paths are in an archive on the coordinator.")
+    ] = False,
+    dry_run: options.DryRun = False,
     server: Server = None,
     token: Token = None,
 ) -> None:
     """Send footage to a coordinator, to be scanned by its volunteers."""
+    options.require_model(model, deployments)
     if wait and not output:
         raise typer.BadParameter("--wait needs -o DIR for the results")
     if house_only and public:
@@ -56,15 +61,23 @@ def submit(
     analysis = options.analysis(
         stride=stride, scale=scale, fps=fps, frame_rate=frame_rate, masks=masks, nest=nest, smooth=smooth
     )
+    if dry_run:
+        from wild import detection
+
+        summary = detection.detect(paths, model, None, deployments=deployments, dry_run=True, **dict(analysis))
+        print(summaries.remote_estimate(summary, copies=1 if house_only else 2, upload=not in_place))
+        _end_with(summary.failed)
 
     # httpx loads its own command line if click is installed, which would be a tenth of a short job's time.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-    from wild import remote
+    from wild import submission
 
-    done = remote.submit(
+    done = submission.submit(
         paths,
         model,
         output,
+        deployments=deployments,
+        in_place=in_place,
         server=server,
         token=token,
         name=name,
@@ -74,11 +87,18 @@ def submit(
         on_note=_note,
         **dict(analysis),
     )
-    for path in done.skipped:
-        print(f"skipped: {path} is not a video or picture", file=sys.stderr)
-    if job := done.job:
+    summaries.print_skipped(done.skipped)
+    for job in done.jobs:
         _describe(job)
-        print(f"Results are in {output}" if output else f"Get the results with `wild fetch {job.id} --wait -o DIR`.")
+    failed = len(done.failed)
+    if output:
+        print(
+            f"{len(done.outcomes) - failed} done, {len(done.skipped)} skipped, {failed} failed. Results are in {output}"
+        )
+    elif len(done.jobs) == 1:
+        print(f"Get the results with `wild fetch {done.jobs[0].id} --wait -o DIR`.")
+    elif done.jobs:
+        print("Get the results by running this command again with `--wait -o DIR`.")
     _end_with(done.outcomes)
 
 
@@ -196,12 +216,7 @@ def _describe(job: "Job") -> None:
         )
 
 
-def _end_with(outcomes: Iterable["Outcome"]) -> None:
-    failed = False
+def _end_with(outcomes: Sequence[summaries.Ended]) -> None:
     for outcome in outcomes:
-        for note in outcome.notes:
-            _note(f"{outcome.name}: {note}")
-        if outcome.error:
-            print(f"error: {outcome.name}: {outcome.error}", file=sys.stderr)
-            failed = True
-    raise typer.Exit(failed)
+        summaries.print_outcome(outcome)
+    raise typer.Exit(any(outcome.error for outcome in outcomes))

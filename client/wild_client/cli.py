@@ -1,7 +1,6 @@
 """The `wild-client` command. Each command imports what it needs when it runs."""
 
 import json
-import logging
 import math
 import os
 import signal
@@ -88,26 +87,24 @@ def run(
     """Compute for the coordinator until interrupted."""
     from filelock import Timeout
 
-    from wild_client.connection import Connection
-    from wild_client.daemon import Daemon
     from wild_client.home import Home
+    from wild_client.keeper import Keeper, start_logging
     from wild_client.manners import give_way, read_limits
 
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
-    logging.getLogger("wild_client").setLevel(logging.INFO)
+    start_logging()
     home = Home(data)
     credentials = home.credentials(server, token)
     limits = read_limits(home.config)
     if limits.low_priority and (not attached or "low_priority" in limits.model_fields_set):
         give_way()
     try:
-        with home.lock.acquire(timeout=1), closing(Connection(credentials.server, credentials.token)) as connection:
-            daemon = Daemon(home, connection)
+        with home.lock.acquire(timeout=1):
+            keeper = Keeper(home.folder, credentials.server, credentials.token)
             for number in (signal.SIGINT, signal.SIGTERM):
-                signal.signal(number, lambda *_: daemon.stop())
+                signal.signal(number, lambda *_: keeper.stop())
             if attached:
-                threading.Thread(target=_at_end_of_input, args=[daemon.stop], daemon=True).start()
-            daemon.run()
+                threading.Thread(target=_at_end_of_input, args=[keeper.stop], daemon=True).start()
+            raise typer.Exit(keeper.run())
     except Timeout:
         raise InputError(f"a client already runs in {home.folder}; stop it, or give another --data") from None
 

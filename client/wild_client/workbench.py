@@ -3,7 +3,7 @@
 import shutil
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -56,6 +56,7 @@ class Workbench:
         self._tasks: dict[str, _Task] = {}
         self._networks: dict[str, Network] = {}
         self._downloading, self._scanning = threading.Lock(), threading.Semaphore(self._width)
+        self._queueing = threading.Lock()
         self._pace = Bucket(burst_s=0.25)
         home.work.mkdir(exist_ok=True)
 
@@ -143,10 +144,15 @@ class Workbench:
 
     @contextmanager
     def _turn(self, task: _Task) -> Iterator[None]:
-        with self._scanning:
+        """A unit that was running when the client ended runs alone, so that a crash is held against the right one."""
+        record = self._file(task, "starts")
+        with ExitStack() as places:
+            with self._queueing:
+                for _ in range(self._width if record.exists() else 1):
+                    places.enter_context(self._scanning)
             if task.stop.is_set():
                 raise Cancelled
-            with self._file(task, "starts").open("ab") as starts:
+            with record.open("ab") as starts:
                 if starts.tell() >= MOST_STARTS:
                     raise InputError(f"the client ended abruptly in each of {MOST_STARTS} scans of this unit")
                 starts.write(b".")

@@ -60,7 +60,12 @@ def _copy_files(database: Path, source: Store, target: Store, scratch: Path) -> 
         raise InputError(f"the database is damaged ({error}); use an earlier backup") from error
     draft = scratch / ".copying"
     for digest in digests:
-        if not target.has(digest):
+        if source.path(digest).is_symlink():  # footage that is used in place is the archive's to back up
+            draft.unlink(missing_ok=True)
+            draft.symlink_to(source.path(digest).readlink())
+            target.adopt(draft, digest)
+        elif not target.has(digest):
+            draft.unlink(missing_ok=True)  # never write through a link that an interrupted run left
             _copy(source.path(digest), draft)
             if file_sha256(draft) != digest:
                 draft.unlink()

@@ -67,11 +67,23 @@ def serve(
     port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = 8470,
     database: DatabaseUrl = None,
     no_house: Annotated[bool, typer.Option("--no-house", help="Do not compute on this machine.")] = False,
+    archive: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="DIR",
+            envvar="WILD_ARCHIVES",
+            exists=True,
+            file_okay=False,
+            resolve_path=True,
+            help="A folder whose footage researchers may use in place; repeat for more.",
+        ),
+    ] = None,
 ) -> None:
     """Serve the REST API and the dashboard until interrupted."""
     from wild_server import serving
 
     with _opened(data, database, create=True) as site:
+        site.archives = archive or []
         serving.serve(site, host, port, house=not no_house)
 
 

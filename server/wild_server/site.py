@@ -39,6 +39,8 @@ class Site:
         self.slices: Store = FolderStore(self.folder / "slices")
         """A cache: a slice that is missing is cut again."""
         self.sandbox = Sandbox()
+        self.archives: list[Path] = []
+        """Folders, with their links resolved, whose footage researchers may use in place."""
         self.news = News()
         self.now = clock
         self.dice = dice or random.SystemRandom()

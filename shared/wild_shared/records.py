@@ -28,7 +28,7 @@ R = TypeVar("R", bound=Record)
 def first_problem(error: ValidationError) -> str:
     """The first complaint of a validation, as `field: reason`."""
     problem = error.errors()[0]
-    return ": ".join(filter(None, [".".join(map(str, problem["loc"])), problem["msg"]]))
+    return ": ".join(filter(None, [".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")]))
 
 
 def pack(header: Record, arrays: Mapping[str, Array]) -> bytes:

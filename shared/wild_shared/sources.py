@@ -1,12 +1,14 @@
 """Finding the footage under the paths that a user gives, and naming each file's result folder."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from wild_shared.errors import InputError
 from wild_shared.video.container import PICTURE_SUFFIXES, VIDEO_SUFFIXES
+
+_NOT_FOOTAGE = (".", "$", "System Volume Information", "lost+found", "@eaDir")
 
 
 @dataclass(frozen=True)
@@ -15,9 +17,19 @@ class Source:
     name: str
     """The path below the folder given, with forward slashes: where its results go."""
 
+    @property
+    def root(self) -> Path:
+        """The folder below which it is named."""
+        return self.path.parents[self.name.count("/")]
 
-def find_sources(paths: Iterable[str | Path], output: Path | None = None) -> tuple[list[Source], list[Path]]:
-    """The footage, sorted by name, and the other files that were passed over. Result folders are not searched."""
+
+def find_sources(
+    paths: Iterable[str | Path], output: Path | None = None, within: Callable[[Path], bool] = lambda _: True
+) -> tuple[list[Source], list[Path]]:
+    """The footage, sorted by name, and the other files that were passed over. Result folders are not searched.
+
+    A folder that cannot be listed counts as footage, so that it fails by name. Nothing outside `within` is looked at.
+    """
     given = [absolute(path) for path in paths]
     if missing := [path for path in given if not path.exists()]:
         raise InputError(f"{missing[0]} does not exist; check the path")
@@ -30,7 +42,7 @@ def find_sources(paths: Iterable[str | Path], output: Path | None = None) -> tup
     found = {path for path in given if not path.is_dir()}
     skipped = []
     for folder in filter(Path.is_dir, given):
-        for path in _files_below(folder, output.resolve() if output else None):
+        for path in _files_below(folder, output.resolve() if output else None, within, found.add):
             if path.suffix.lower() in VIDEO_SUFFIXES | PICTURE_SUFFIXES:
                 found.add(path)
             else:
@@ -45,9 +57,13 @@ def absolute(path: str | Path) -> Path:
     return Path(os.path.abspath(path))  # noqa: PTH100
 
 
-def _files_below(folder: Path, output: Path | None) -> Iterable[Path]:
+def _files_below(
+    folder: Path, output: Path | None, within: Callable[[Path], bool], unlisted: Callable[[Path], None]
+) -> Iterable[Path]:
     def refuse(error: OSError) -> None:
-        raise error
+        if Path(error.filename) == folder:
+            raise error
+        unlisted(Path(error.filename))
 
     seen = {output} - {folder.resolve()}
     for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
@@ -56,5 +72,7 @@ def _files_below(folder: Path, output: Path | None) -> Iterable[Path]:
             folders.clear()
             continue
         seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "$", "System Volume Information")))
-        yield from (Path(parent, name) for name in files if not name.startswith("."))
+        folders[:] = sorted(
+            name for name in folders if not name.startswith(_NOT_FOOTAGE) and within(Path(parent, name))
+        )
+        yield from filter(within, (Path(parent, name) for name in files if not name.startswith(".")))

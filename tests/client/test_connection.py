@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+import wild
 from footage import random_model, write_clip
 from lab import answer
 from wild import remote
@@ -90,7 +91,7 @@ def test_an_upload_goes_in_pieces_and_nothing_is_sent_twice(api, tmp_path, monke
 def test_fetching_never_overwrites_the_results_of_another_video(api, tmp_path):
     access = {"server": api.address, "token": api.account("researcher").token}
     for seed in (0, 1):
-        remote.submit(write_clip(tmp_path / "clip.mp4", seed=seed), random_model(), **access)
+        wild.submit(write_clip(tmp_path / "clip.mp4", seed=seed), random_model(), **access)
     with remote.Coordinator(**access) as lab:
         (first,), (second,) = (lab.fetch(job, tmp_path / "out") for job in (1, 2))
 

@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+import threading
 
 import av
 import cv2
@@ -11,7 +12,8 @@ import reference
 import wild
 from cameras import KINDS
 from footage import encode, moving_pictures, random_model, texture, write_clip
-from wild import detection
+from wild import batch
+from wild.worker import Request
 from wild_kernels.engine import Engine
 from wild_shared.errors import InputError
 from wild_shared.video.index import index_video
@@ -26,6 +28,12 @@ def series(folder):
 
 def detect(paths, output, model=MODEL, **options):
     return wild.detect(paths, model, output, **options).outcomes
+
+
+def detect_here(clip, output):
+    """Without a worker, so that the test can interfere."""
+    batch.run_batch(Request([clip], MODEL.to_bytes(), output, {}), lambda *_: None, threading.Event())
+    return output / clip.name
 
 
 @pytest.mark.parametrize("stride", [4, 15, 37])
@@ -71,10 +79,10 @@ def test_a_browser_plays_the_heat_map(tmp_path):
 def test_how_a_file_is_cut_does_not_change_its_results(tmp_path, monkeypatch, kind):
     clip = KINDS[kind](tmp_path)
     (whole,) = detect(clip, tmp_path / "whole", heatmap=True)
-    monkeypatch.setattr(detection, "UNIT_FRAMES", 1)
-    (cut,) = detect(clip, tmp_path / "cut")
-    assert (whole.folder / "scan.safetensors").read_bytes() == (cut.folder / "scan.safetensors").read_bytes()
-    assert all(row["red"] for row in series(cut.folder))
+    monkeypatch.setattr(batch, "UNIT_FRAMES", 1)
+    cut = detect_here(clip, tmp_path / "cut")
+    assert (whole.folder / "scan.safetensors").read_bytes() == (cut / "scan.safetensors").read_bytes()
+    assert all(row["red"] for row in series(cut))
 
 
 def test_a_folder_is_walked_and_nothing_is_overwritten_or_stopped_by_a_bad_file(tmp_path):
@@ -119,12 +127,12 @@ def test_an_interrupted_scan_resumes_with_its_finished_units(tmp_path, monkeypat
         return result
 
     expected = series(detect(clip, tmp_path / "expected")[0].folder)
-    monkeypatch.setattr(detection, "_WORTH_SAVING", 0)
+    monkeypatch.setattr(batch, "_WORTH_SAVING", 0)
     monkeypatch.setattr(Engine, "scan", counted)
     with pytest.raises(KeyboardInterrupt):
-        detect(clip, tmp_path / "out")
+        detect_here(clip, tmp_path / "out")
     (tmp_path / "mended").touch()
-    assert series(detect(clip, tmp_path / "out")[0].folder) == expected
+    assert series(detect_here(clip, tmp_path / "out")) == expected
     assert sum(len(result.features) for result in scans) == 80
 
 

@@ -70,7 +70,9 @@ def test_fifty_kills_at_random_lose_nothing_and_count_nothing_twice(cluster, inp
 
 def fill_disk(process, full=True):
     """Every write to a file then fails, as on a full disk."""
-    psutil.Process(process.pid).rlimit(psutil.RLIMIT_FSIZE, (0 if full else -1, -1))
+    parent = psutil.Process(process.pid)
+    for member in [parent, *(child for child in parent.children() if "wild_client.keeper" in str(child.cmdline()))]:
+        member.rlimit(psutil.RLIMIT_FSIZE, (0 if full else -1, -1))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="sets the limits of a running process")

@@ -11,8 +11,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from wild import remote
+from wild import submission
 from wild.demo.scene import NestScene, Script
+from wild.remote import Coordinator
 from wild.training import train
 from wild_kernels.engine import Engine
 from wild_shared.errors import ServerError
@@ -65,13 +66,13 @@ def demo(folder: Path, *, stay: bool) -> None:
         _say("Scanning: both volunteers compute every unit, and must agree to the bit")
         token = _token("demo", "admin", data)
         results = folder / "results"
-        done = remote.submit(
+        done = submission.submit(
             footage, folder / "nest.model", results, server=address, token=token, unit_frames=150, nest=watched.nest
         )
         if done.failed:
             raise ServerError(f"the demo's job failed: {done.failed[0].error}")
         _compare(watched, results / footage.name / "events.csv")
-        with remote.Coordinator(address, token) as lab:
+        with Coordinator(address, token) as lab:
             print(f"\nChart:     {results / footage.name / 'series.png'}\nDashboard: {lab.dashboard()}", flush=True)
         if stay:
             print("Press Ctrl+C to stop.", flush=True)

@@ -27,6 +27,7 @@ STRANGER_RATE = 2.0
 _UPLOAD = re.compile(rf"{API}(/work/attempts/[^/]+)?/files/[^/]+")
 _LARGE_BODIES = {
     f"{API}/jobs": (MAX_JOB_BYTES, (Role.RESEARCHER, Role.ADMIN)),
+    f"{API}/reports": (MAX_JOB_BYTES, (Role.RESEARCHER, Role.ADMIN)),
     f"{API}/work/reports": (MAX_REPORT_BYTES, (Role.VOLUNTEER, Role.HOUSE)),
 }
 

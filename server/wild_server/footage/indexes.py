@@ -5,6 +5,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+from wild_server.footage.archives import require_in_place
 from wild_server.footage.confinement import MEMORY_BYTES
 from wild_server.footage.tasks import Cut, Task
 from wild_server.site import Site
@@ -24,6 +25,7 @@ SLOWEST_BYTES_PER_S = 5 << 20
 def parse(site: Site, digest: str, output: Path, cut: Cut | None = None) -> Draft:
     """Index or cut a stored video in the sandbox. Raises VideoError."""
     video = site.files.path(digest)
+    require_in_place(site, video)
     seconds = LEAST_PARSING_S + video.stat().st_size // SLOWEST_BYTES_PER_S
     site.sandbox.run(Task(video=video, output=output, seconds=seconds, memory=MEMORY_BYTES, cut=cut))
     return Draft(output, file_sha256(output))

@@ -57,7 +57,9 @@ def create_job(site: Site, caller: Caller, request: NewJob) -> int:
     plans, count = [], 0
     for video in request.videos:
         try:
-            plans.append(plan_video(video, ensure_index(site, caller.id, video.sha256), request, settings))
+            index = ensure_index(site, caller.id, video.sha256)
+            request.analysis.check_fit(*index.stream.size, model.scale)
+            plans.append(plan_video(video, index, request, settings))
         except InputError as error:
             plans.append(Plan(video, problem=str(error)))
         if (count := count + len(plans[-1].spans)) > MAX_JOB_UNITS:

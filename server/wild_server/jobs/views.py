@@ -28,6 +28,7 @@ def _describe(db: sa.Connection, now: float, job: Row) -> Job:
     computing = db.execute(sa.select(sa.func.count()).select_from(attempts).where(LIVE, in_job)).scalar_one()
     return Job(
         **{**job._mapping, "frames_done": max(job.frames_done, job.frames_validated)},
+        model=job.model_file,
         files=[] if job.kind == SCAN else sorted(delivered_files(db, job.id)),
         owner=db.execute(sa.select(accounts.c.name).where(accounts.c.id == job.owner_id)).scalar_one(),
         shared_with=sorted(db.scalars(sa.select(accounts.c.name).join(shares).where(shares.c.job_id == job.id))),
@@ -39,7 +40,7 @@ def _describe(db: sa.Connection, now: float, job: Row) -> Job:
 def list_videos(db: sa.Connection, caller: Caller, job: int, after: int, limit: int) -> list[JobVideo]:
     visible_job(db, caller, job)
     page = sa.select(job_videos).where(job_videos.c.job_id == job, job_videos.c.id > after).order_by(job_videos.c.id)
-    return [JobVideo(**row) for row in db.execute(page.limit(limit)).mappings()]
+    return [JobVideo(**row, sha256=row["video_file"]) for row in db.execute(page.limit(limit)).mappings()]
 
 
 def list_units(

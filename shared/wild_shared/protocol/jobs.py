@@ -134,6 +134,8 @@ class Job(Progress):
     replication: Replication
     priority: int
     analysis: Analysis
+    model: str | None = Field(description="The hash of its model file.")
+    arithmetic: int
     created: datetime
     finished: datetime | None
     videos: int
@@ -150,6 +152,7 @@ class Job(Progress):
 class JobVideo(Progress):
     id: int
     name: str
+    sha256: str
     problem: str | None = Field(description="Why the video cannot be analysed; it then has no results.")
 
 

@@ -12,6 +12,7 @@ from wild_shared.model import Model
 from wild_shared.results.chart import draw_chart
 from wild_shared.results.events import Event, find_events
 from wild_shared.results.notes import notes
+from wild_shared.results.outline import gaps, outline
 from wild_shared.results.presence import Decision, decide
 from wild_shared.results.series import Series
 from wild_shared.settings import Analysis
@@ -41,12 +42,18 @@ def render_results(name: str, series: Series, model: Model, analysis: Analysis) 
     """Decide, and return the content of each of RESULT_FILES. `name` is the source's path as the user knows it."""
     decision = decide(series, model.calibration, analysis)
     findings = Findings(find_events(series, decision), notes(series, decision, model.calibration))
+    if jumps := gaps(series):
+        lost = sum(end - start for start, end in jumps)
+        findings.notes.append(f"its timestamps jump over {lost:.1f} s with no frames; a report counts that as a gap")
     record = {
         "wildgrid": __version__,
         "source": name,
         "scan": series.scan.model_dump(mode="json"),
         "analysis": analysis.model_dump(mode="json"),
         "calibration": model.calibration.model_dump(mode="json", exclude={"views"}),
+        "duration_s": round(float(series.times[-1]), 3) if series.scan.timed else None,
+        "gaps": jumps,
+        "outline": outline(series),
         "notes": findings.notes,
     }
     contents = (

@@ -32,6 +32,7 @@ class Scan(Record):
     frame_count: int
     timed: bool
     shortened: bool
+    created: str | None = None
 
     @classmethod
     def of(cls, index: VideoIndex, network: str, settings: ScanSettings, fps: float | None) -> Self:
@@ -48,6 +49,7 @@ class Scan(Record):
             frame_count=index.frame_count,
             timed=index.timed,
             shortened=index.shortened,
+            created=index.created,
         )
 
 

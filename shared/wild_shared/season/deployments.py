@@ -176,7 +176,7 @@ def _deployment(row: Row, home: Path) -> Deployment:
     try:
         return Deployment.model_validate(values)
     except ValidationError as error:
-        raise row.error(first_problem(error).replace("Value error, ", "")) from None
+        raise row.error(first_problem(error)) from None
 
 
 def _boxes(text: str) -> list[Sequence[int]]:

@@ -47,7 +47,7 @@ def actogram(nest: Nest) -> Actogram:
     spans = [span for day in days for span in day]
     low = min((start for _, start, _ in spans), default=0) // HOUR * HOUR
     high = -(-max((end for _, _, end in spans), default=24 * HOUR) // HOUR) * HOUR
-    return Actogram([_bands(day, low, high) for day in days], _ticks(low, high, 0, wrap=False))
+    return Actogram([_bands(day, low, high) for day in days], _ticks(low, high))
 
 
 def traces(nest: Nest) -> list[Trace]:
@@ -57,18 +57,13 @@ def traces(nest: Nest) -> list[Trace]:
     for day in nest.days:
         if spans := list(_known(nest.touching(day.start, day.end), day.start, day.end)):
             low, high = spans[0][1], spans[-1][2]
-            ticks = _ticks(low, high, _offset(nest, low))
-            if _offset(nest, low) != _offset(nest, high - 1):
-                ticks = [
-                    (x, f"{clocks.local(round(low + x / WIDTH * (high - low) + 500), nest.zone):%H:%M}")
-                    for x, _ in ticks
-                ]
+            ticks = _ticks(low, high, nest)
             found.append(Trace(day.date.isoformat(), _bands(spans, low, high), *_line(times, levels, low, high), ticks))
     for file, bouts in list(nest.loose.items())[:_MOST_LOOSE]:
         if bouts:
             end = bouts[-1].end
             bands, line = _bands(_known(bouts, 0, end), 0, end), _line(*_samples([file]), 0, end)
-            found.append(Trace(f"{file.recording.name}, from its start", bands, *line, _ticks(0, end, 0, wrap=False)))
+            found.append(Trace(f"{file.recording.name}, from its start", bands, *line, _ticks(0, end)))
     return found
 
 
@@ -116,7 +111,7 @@ def _line(times: Array, levels: Array, low: int, high: int) -> tuple[str, float]
     first, stop = np.searchsorted(times[:, 0], [low, high])
     edges = (times[first:stop] - low) * (_COLUMNS / (high - low))
     starts = edges[:, 0].astype(int)
-    ends = np.clip(np.rint(edges[:, 1]).astype(int), starts + 1, _COLUMNS + 1)
+    ends = np.clip(np.ceil(edges[:, 1]).astype(int), starts + 1, _COLUMNS + 1)
     counts, sums = (
         np.cumsum(np.bincount(starts, weights, _COLUMNS + 2) - np.bincount(ends, weights, _COLUMNS + 2))[:_COLUMNS]
         for weights in (None, levels[first:stop])
@@ -130,12 +125,13 @@ def _line(times: Array, levels: Array, low: int, high: int) -> tuple[str, float]
     return "".join(f"M{x} {y}L{x} {y}" if new else f" {x} {y}" for new, x, y in points), top
 
 
-def _ticks(low: int, high: int, offset: int, *, wrap: bool = True) -> list[Tick]:
-    length = (high - low) / 1000
+def _ticks(low: int, high: int, nest: Nest | None = None) -> list[Tick]:
+    """Round times: on the nest's clock, or counted from 0."""
+    length, offset = (high - low) / 1000, _offset(nest, low) if nest else 0
     step = next((step for step in _TICKS_S if length / step <= 12), round(length / 12)) * 1000
     ticks = []
-    for at in range(-(-(low + offset) // step) * step, high + offset + 1, step):
-        hours, seconds = divmod(at // 1000, 3600)
-        label = f"{hours % 24 if wrap else hours:02}:{seconds // 60:02}" + f":{seconds % 60:02}" * (step < 60_000)
-        ticks.append((round((at - offset - low) / (high - low) * WIDTH, 1), label))
+    for at in range(-(-(low + offset) // step) * step - offset, high + 1, step):
+        hours, seconds = divmod(((at + _offset(nest, at)) % (24 * HOUR) if nest else at) // 1000, 3600)
+        label = f"{hours:02}:{seconds // 60:02}" + f":{seconds % 60:02}" * (step < 60_000)
+        ticks.append((round((at - low) / (high - low) * WIDTH, 1), label))
     return ticks

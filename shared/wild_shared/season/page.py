@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Callable, Sequence
+from datetime import timedelta
 from itertools import groupby
 from typing import NamedTuple
 
@@ -42,7 +43,9 @@ def render_page(report: Report, camera: Camera | None = None) -> bytes:
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
-    pages.filters.update(span=_span, share=_share, number=_number)
+    pages.filters.update(
+        span=_span, share=_share, number=_number, offset=lambda seconds: timedelta(seconds=int(seconds))
+    )
     problems = [row for row in report.files if row.problem or row.notes]
     return (
         pages.get_template("report.html")

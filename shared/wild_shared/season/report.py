@@ -12,6 +12,7 @@ from wild_shared.season.placing import ReportOptions, place
 from wild_shared.season.recordings import Recording, State
 from wild_shared.tables import format_table
 
+PAGE = "report.html"
 TABLES = {
     "bouts": rows.BoutRow._fields,
     "days": rows.DayRow._fields,
@@ -71,7 +72,8 @@ class Report:
         loose = [file for nest in self.subjects for file in nest.loose]
         for doubt, count in Counter(file.doubt for file in loose).items():
             example = next(file.recording.name for file in loose if file.doubt == doubt)
-            yield f"{count:,} of {len(files):,} files have no clock time and are in no day or hour, such as {example}: {doubt}"
+            share = f"{count:,} of {len(files):,} files"
+            yield f"{share} have no clock time and are in no day or hour, such as {example}: {doubt}"
         if warned := sum(bool(file.recording.notes) for file in files):
             yield f"{warned:,} of {len(files):,} files have notes from their scan; see files.csv"
         used = {file.deployment.folder for file in files}

@@ -19,6 +19,7 @@ _VIDEO_ENDINGS = (
 )
 VIDEO_SUFFIXES = frozenset(f".{ending}" for ending in _VIDEO_ENDINGS.split())
 PICTURE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png"})
+_START_TAGS = ("com.apple.quicktime.creationdate", "creation_time")
 
 # Playlists and scripts are formats too, and would open other files and addresses.
 _FORMATS = (
@@ -54,6 +55,12 @@ def packets(container: InputContainer, stream: VideoStream) -> Iterator[Packet]:
     """The stream's packets in decoding order, as far as the file can be read."""
     with suppress(av.InvalidDataError, av.EOFError):
         yield from (packet for packet in container.demux(stream) if packet.size)
+
+
+def start_time(container: InputContainer, stream: VideoStream) -> str | None:
+    """The start that the file declares. Phones write one with its offset, which comes first."""
+    tags = {name.lower(): text for name, text in (stream.metadata | container.metadata).items()}
+    return next((tags[name][:64] for name in _START_TAGS if name in tags), None)
 
 
 def _why_unreadable(path: Path) -> str:

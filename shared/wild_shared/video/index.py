@@ -2,7 +2,7 @@
 
 import zlib
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
@@ -17,7 +17,7 @@ from wild_shared.files import sha256
 from wild_shared.records import Array, Record, first_problem, pack, unpack
 from wild_shared.settings import MAX_PIXELS
 from wild_shared.video.bitstream import Bitstream
-from wild_shared.video.container import Packet, open_video, packets
+from wild_shared.video.container import Packet, open_video, packets, start_time
 from wild_shared.video.stream import Flag, Stream, numbered_packet
 
 NO_STAMP = np.iinfo(np.int64).min
@@ -38,6 +38,7 @@ class _Header(Record):
     stream: Stream
     timed: bool
     shortened: bool
+    created: str | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,8 @@ class VideoIndex:
     """False if the file has no timestamps; `times` are then nominal."""
     shortened: bool
     """The file ends before the length that it declares."""
+    created: str | None = None
+    """The container's start time, as written there. It stays out of slices, since it dates the footage."""
 
     @property
     def frame_count(self) -> int:
@@ -66,7 +69,7 @@ class VideoIndex:
         if self.timed or frame_rate is None:
             return self
         times = np.arange(len(self.times)) / frame_rate
-        return VideoIndex(self.stream, self.setup, self.packets, times, True, self.shortened)
+        return replace(self, times=times, timed=True)
 
     def select(self, fps: float | None) -> Array:
         """The frames to analyse: all, or the first in each `1 / fps` seconds."""
@@ -78,7 +81,9 @@ class VideoIndex:
         return np.flatnonzero(np.diff(ticks, prepend=-1))
 
     def to_bytes(self) -> bytes:
-        header = _Header(format="index/1", stream=self.stream, timed=self.timed, shortened=self.shortened)
+        header = _Header(
+            format="index/1", stream=self.stream, timed=self.timed, shortened=self.shortened, created=self.created
+        )
         setup = np.frombuffer(self.setup, np.uint8)
         return pack(header, {"setup": setup, "packets": self.packets.view(np.uint8), "times": self.times})
 
@@ -86,7 +91,15 @@ class VideoIndex:
     def from_bytes(cls, content: bytes) -> Self:
         header, arrays = unpack(content, _Header)
         table = arrays["packets"].view(PACKET)
-        return cls(header.stream, arrays["setup"].tobytes(), table, arrays["times"], header.timed, header.shortened)
+        return cls(
+            header.stream,
+            arrays["setup"].tobytes(),
+            table,
+            arrays["times"],
+            header.timed,
+            header.shortened,
+            header.created,
+        )
 
 
 def index_video(path: Path) -> VideoIndex:
@@ -130,6 +143,7 @@ def index_video(path: Path) -> VideoIndex:
             times,
             timed,
             shortened=container.format.name.startswith("mov") and len(table) < len(source.index_entries),
+            created=start_time(container, source),
         )
 
 

@@ -1,0 +1,98 @@
+"""`python -m benchmarks.season`: how a report grows with a season, and what long 4K footage takes to scan."""
+
+import sys
+import time
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from fractions import Fraction
+from pathlib import Path
+from subprocess import DEVNULL, Popen
+from tempfile import TemporaryDirectory
+
+import av
+import numpy as np
+import psutil
+
+from benchmarks import clips
+from benchmarks.measuring import machine, table
+from wild_shared.files import write_file
+from wild_shared.model import Model
+from wild_shared.results.features import ARITHMETIC, FEATURES
+from wild_shared.results.outputs import RECORD_FILE, render_results
+from wild_shared.results.series import Scan, Series
+from wild_shared.settings import Analysis, ScanSettings
+
+SEASONS = ((10, 1000, 6), (10, 10_000, 6), (10, 1000, 60), (60, 40_000, 6))
+"""Nests, files, and minutes in a file. The bird changes its mind every four minutes, on average."""
+
+
+def run(*arguments: object) -> tuple[float, float]:
+    """Seconds that a `wild` command takes, and the most megabytes that its processes hold together."""
+    started, most = time.perf_counter(), 0
+    with Popen([sys.executable, "-m", "wild", *map(str, arguments)], stdout=DEVNULL, stderr=DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                parent = psutil.Process(process.pid)
+                most = max(most, sum(member.memory_info().rss for member in [parent, *parent.children()]))
+            time.sleep(0.05)
+    assert process.returncode == 0
+    return time.perf_counter() - started, most / 1e6
+
+
+def write_season(folder: Path, model: Model, nests: int, files: int, minutes: int) -> None:
+    """The two files that a report reads of each video, with one true record and random events."""
+    dice, seconds = np.random.default_rng(0), minutes * 60
+    features = np.zeros(seconds, FEATURES)
+    features["decoded"], features["red"] = 1, dice.integers(0, 900_000, seconds)
+    facts = {"footage": "", "clock": "", "network": model.network.digest, "settings": ScanSettings(), "fps": 1}
+    shape = {"width": 704, "height": 480, "frame_count": seconds, "timed": True, "shortened": False}
+    scan = Scan.model_validate(facts | shape | {"arithmetic": ARITHMETIC})
+    series = Series(scan, np.arange(seconds), np.arange(seconds + 1.0), features)
+    record = render_results("video", series, model, Analysis.of())[1][RECORD_FILE]
+    for number in range(files):
+        start = datetime(2026, 3, 20, tzinfo=UTC) + timedelta(minutes=minutes * (number // nests))
+        edges = np.unique([0, *dice.integers(0, seconds, dice.poisson(minutes / 4)), seconds]).tolist()
+        kinds = np.resize(dice.permutation(["present", "absent"]), len(edges))
+        rows = (f"{k},{a},{b - 1},{a},{b},{b - a},0.9\n" for k, a, b in zip(kinds, edges, edges[1:], strict=False))
+        own = folder / f"nest {number % nests}" / f"{start:%Y%m%dT%H%M%SZ}.mp4"
+        write_file(own / "events.csv", ("header\n" + "".join(rows)).encode())
+        write_file(own / RECORD_FILE, record)
+
+
+def write_4k(path: Path, frames: int) -> None:
+    """One second is encoded, and then repeated."""
+    with av.open(path, "w") as out:
+        stream = out.add_stream("libx264", 25, width=3840, height=2160, options={"preset": "ultrafast"})
+        rgb = np.random.default_rng(0).integers(0, 255, (135, 240, 3), np.uint8).repeat(16, 0).repeat(16, 1)
+        frame = av.VideoFrame.from_ndarray(rgb, "rgb24").reformat(format="yuv420p")
+        encoded = []
+        for number in range(26):
+            frame.pts = number
+            encoded += stream.encode(frame if number < 25 else None)
+        for number in range(frames):
+            packet = av.Packet(bytes(encoded[number % 25]))
+            packet.stream, packet.pts, packet.dts, packet.time_base = stream, number, number, Fraction(1, 25)
+            packet.is_keyframe = number % 25 == 0
+            out.mux(packet)
+
+
+def main() -> None:
+    print(machine())
+    model = Model.load(clips.model())
+    row = table("wild report", "Nests", "Files", "Hours", "Seconds", "Memory, MB", "Page, MB")
+    for nests, files, minutes in SEASONS:
+        with TemporaryDirectory() as name:
+            write_season(Path(name), model, nests, files, minutes)
+            seconds, memory = run("report", name, "--zone", "Europe/Oslo")
+            page = Path(name, "report.html").stat().st_size / 1e6
+        row(nests, f"{files:,}", f"{files * minutes // 60:,}", f"{seconds:.1f}", f"{memory:.0f}", f"{page:.1f}")
+    row = table("wild detect --fps 0.1 on 4K", "Minutes", "Seconds", "Memory, MB")
+    for minutes in (5, 60):
+        with TemporaryDirectory() as name:
+            write_4k(video := Path(name, "4k.mp4"), minutes * 1500)
+            seconds, memory = run("detect", video, "-m", clips.model(), "-o", Path(name, "out"), "--fps", 0.1)
+        row(minutes, f"{seconds:.1f}", f"{memory:.0f}")
+
+
+if __name__ == "__main__":
+    main()

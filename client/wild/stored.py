@@ -1,0 +1,72 @@
+"""Reading back a folder of results, as `wild detect` or `wild fetch` left it."""
+
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from wild.folders import ResultFolder
+from wild.problems import PROBLEMS_FILE, read_problems
+from wild_shared.commands import explain
+from wild_shared.errors import InputError
+from wild_shared.results.outputs import RECORD_FILE, SCAN_FILE
+from wild_shared.season.recordings import Recording, read_recording
+from wild_shared.sources import absolute
+
+T = TypeVar("T")
+
+
+class StoredResults:
+    """`footage` is the folder that was scanned, if it has moved since or was never on this machine."""
+
+    def __init__(self, folder: str | Path, footage: str | Path | None = None) -> None:
+        self.root, self._footage = absolute(folder), absolute(footage) if footage else None
+        for given in (self.root, self._footage):
+            if given and not given.is_dir():
+                raise InputError(f"{given} is not a folder; check the path")
+        self.names: list[str] = []
+        if (self.root / RECORD_FILE).exists():
+            self.names.append(self.root.name)
+            self.root = self.root.parent
+            self.problems: dict[str, str] = {}
+        else:
+            self.problems = self._walk()
+        if not self.names and not self.problems:
+            raise InputError(f"{folder} holds no results; name the -o folder of `wild detect` or `wild fetch`")
+
+    def each(self, read: Callable[[str, Path], T]) -> Iterator[T]:
+        """What `read` makes of each name and its folder. Where it fails, the cause goes to `problems`."""
+        for name in self.names:
+            try:
+                yield read(name, self.root / name)
+            except (InputError, OSError) as error:
+                self.problems[name] = explain(error)
+
+    def recordings(self) -> list[Recording]:
+        """Of every file, also those that failed."""
+
+        def read(name: str, folder: Path) -> Recording:
+            return read_recording(name, (folder / RECORD_FILE).read_bytes(), (folder / "events.csv").read_bytes())
+
+        return [*self.each(read), *(Recording(name, problem=cause) for name, cause in self.problems.items())]
+
+    def source(self, name: str) -> Path | None:
+        return self._footage / name if self._footage else ResultFolder(self.root / name, None).recorded_source()
+
+    def _walk(self) -> dict[str, str]:
+        """Fills `names`, and returns why other files have no results."""
+        problems: dict[str, str] = {}
+        for above in (self.root, *self.root.parents):
+            lead = f"{self.root.relative_to(above).as_posix()}/".removeprefix("./")
+            problems |= {name[len(lead) :]: why for name, why in read_problems(above).items() if name.startswith(lead)}
+        for parent, folders, files in os.walk(self.root):
+            name = Path(parent).relative_to(self.root).as_posix()
+            if RECORD_FILE in files:
+                self.names.append(name)
+                folders.clear()
+            elif SCAN_FILE in files or ResultFolder(Path(parent), None).recorded_source():
+                problems.setdefault(name, "its scan is unfinished; run `wild detect` again")
+            elif PROBLEMS_FILE in files and name != ".":
+                problems |= {f"{name}/{own}": why for own, why in read_problems(Path(parent)).items()}
+        self.names.sort()
+        return {name: problems[name] for name in sorted(problems.keys() - set(self.names))}

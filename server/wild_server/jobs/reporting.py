@@ -1,0 +1,62 @@
+"""A season's tables over some jobs, from the small result files of their videos."""
+
+import sqlalchemy as sa
+
+from wild_server.jobs.access import visible_job
+from wild_server.jobs.results import merge_video
+from wild_server.people.tokens import Caller
+from wild_server.refusals import Refused
+from wild_server.site import Site
+from wild_server.storage.catalogue import batches
+from wild_server.storage.database import Row
+from wild_server.storage.tables import NEVER_MERGED, job_videos, outputs
+from wild_shared.protocol.seasons import ReportRequest
+from wild_shared.results.outputs import RECORD_FILE
+from wild_shared.season.page import render_page
+from wild_shared.season.recordings import Recording, read_recording
+from wild_shared.season.report import PAGE, Report
+
+MOST_VIDEOS = 200_000
+_SMALL_FILES = (RECORD_FILE, "events.csv")
+
+
+def report_file(site: Site, caller: Caller, request: ReportRequest) -> bytes:
+    """The page has no thumbnails, since the coordinator never decodes video."""
+    report = Report.of(job_recordings(site, caller, request.jobs), request)
+    return render_page(report) if request.file == PAGE else report.csv(request.file.removesuffix(".csv"))
+
+
+def job_recordings(site: Site, caller: Caller, jobs: tuple[int, ...]) -> list[Recording]:
+    """From what is validated so far."""
+    recordings, scanned = [], []
+    for video in _newest_videos(site, caller, jobs):
+        if video.problem or not video.validated:
+            recordings.append(Recording(video.name, problem=video.problem or "none of its units is validated yet"))
+        else:
+            scanned.append(video)
+            if video.merged < video.revision:
+                merge_video(site, video.id)
+    for batch in batches(scanned):
+        wanted = outputs.c.job_video_id.in_([video.id for video in batch]) & outputs.c.name.in_(_SMALL_FILES)
+        with site.database.read() as db:
+            files = {(row.job_video_id, row.name): row.file for row in db.execute(sa.select(outputs).where(wanted))}
+        for video in batch:
+            if (video.id, RECORD_FILE) not in files:
+                raise Refused("conflict", f"job {video.job_id} was deleted meanwhile; leave it out")
+            contents = (site.files.path(files[video.id, name]).read_bytes() for name in _SMALL_FILES)
+            recordings.append(read_recording(video.name, *contents))
+    return recordings
+
+
+def _newest_videos(site: Site, caller: Caller, jobs: tuple[int, ...]) -> list[Row]:
+    videos: dict[str, Row] = {}
+    count = 0
+    with site.database.read() as db:
+        for job in sorted(set(jobs)):
+            if (count := count + visible_job(db, caller, job).videos) > MOST_VIDEOS:
+                raise Refused("too_large", f"the jobs have over {MOST_VIDEOS:,} videos; report on fewer at a time")
+            for video in db.execute(sa.select(job_videos).where(job_videos.c.job_id == job)):
+                if video.merged == NEVER_MERGED:
+                    raise Refused("conflict", f"job {job} is not a scan; leave it out")
+                videos[video.name] = video
+    return list(videos.values())
