@@ -21,7 +21,7 @@ from wild_shared.errors import Cancelled, InputError
 from wild_shared.model import Model
 from wild_shared.records import Array
 from wild_shared.results.features import ScanResult
-from wild_shared.results.outputs import write_results
+from wild_shared.results.outputs import Findings, write_results
 from wild_shared.results.series import Scan, Series, merge
 from wild_shared.settings import Analysis
 from wild_shared.sources import Source, find_sources
@@ -35,6 +35,7 @@ _SUSPECT_PIECES = 32
 """Units that a file which crashed is cut into at least, so that little is lost with one."""
 _TOLD_FRAMES = 200
 """Progress is told in steps of this many frames, since each wakes another process."""
+_PARTLY_CRASHED = "parts of it crash the decoder, and their frames are unknown; copy it from the camera again"
 
 Tell = Callable[..., None]
 
@@ -93,6 +94,14 @@ class _Run:
     tell: Tell
 
     def detect(self, source: Source, folder: ResultFolder, recipe: Recipe) -> Outcome:
+        findings = None if self.request.heatmap else folder.finished(recipe.question, recipe.decision)
+        findings, scanned = (findings, 0) if findings else self._renew(source, folder, recipe)
+        error = _PARTLY_CRASHED if self.request.avoided else None
+        events = pickle.dumps(findings.events)
+        return Outcome(source.name, source.path, folder.path, findings.notes, error, scanned, packed_events=events)
+
+    def _renew(self, source: Source, folder: ResultFolder, recipe: Recipe) -> tuple[Findings, int]:
+        """Also returns how many frames had to be scanned."""
         model, options, scanned = recipe.model, recipe.analysis, 0
         series = None if self.request.heatmap else folder.unchanged_series(recipe.question)
         if series is None:
@@ -104,14 +113,12 @@ class _Run:
             if series is None or self.request.heatmap:
                 series, scanned = self._scan(source, folder, recipe, index, frames, scan), len(frames)
         options.check_fit(series.scan.width, series.scan.height, model.scale)
+        if not scanned:
+            folder.mark(recipe.question)  # an interruption must not leave new results under the old decision
         findings = write_results(folder.path, source.name, series, model, options)
-        error = None
-        if self.request.avoided:
-            error = "parts of it crash the decoder, and their frames are unknown; copy it from the camera again"
-        else:
-            folder.mark(recipe.question)
-        events = pickle.dumps(findings.events)
-        return Outcome(source.name, source.path, folder.path, findings.notes, error, scanned, packed_events=events)
+        if not self.request.avoided:
+            folder.mark(recipe.question, recipe.decision)
+        return findings, scanned
 
     def _scan(
         self, source: Source, folder: ResultFolder, recipe: Recipe, index: VideoIndex, frames: Array, scan: Scan

@@ -8,9 +8,11 @@ from pathlib import Path
 
 from wild_shared.errors import InputError, ResultError
 from wild_shared.files import sha256, write_file
+from wild_shared.results.events import Event, Kind
 from wild_shared.results.features import ScanResult
-from wild_shared.results.outputs import RESULT_FILES, SCAN_FILE
+from wild_shared.results.outputs import RECORD_FILE, RESULT_FILES, SCAN_FILE, Findings
 from wild_shared.results.series import Scan, Series
+from wild_shared.season.recordings import read_events
 from wild_shared.video.spans import Span
 
 _OWNER = ".source.json"
@@ -30,7 +32,17 @@ class ResultFolder:
 
     def answers(self, question: str) -> bool:
         """Whether a scan for `question` was finished, and the source's size and date are as they were."""
-        return self._owner() == self._identity(question) and (self.path / SCAN_FILE).exists()
+        return self._owner().items() >= self._identity(question).items() and (self.path / SCAN_FILE).exists()
+
+    def finished(self, question: str, decision: str) -> Findings | None:
+        """What the results say, if they are whole, answer `question`, and were written under `decision`."""
+        whole = all((self.path / name).exists() for name in RESULT_FILES)
+        if whole and self._owner() == self._identity(question) | {"decision": decision}:
+            with suppress(OSError, ResultError, ValueError, KeyError):
+                rows = read_events((self.path / "events.csv").read_bytes())
+                notes = json.loads((self.path / RECORD_FILE).read_bytes())["notes"]
+                return Findings([Event(Kind(row.kind), *row[1:]) for row in rows], notes)
+        return None
 
     def unchanged_series(self, question: str) -> Series | None:
         """The stored series, if the folder `answers` the question."""
@@ -55,10 +67,10 @@ class ResultFolder:
             (self.path / name).unlink(missing_ok=True)
         return None
 
-    def mark(self, question: str | None) -> None:
-        """Record the source, and the question that the stored series answers once there is one."""
+    def mark(self, question: str | None, decision: str | None = None) -> None:
+        """Record the source and, once there are results, the question that they answer and how they were decided."""
         identity = self._identity(question) if self.source else self._owner() | {"question": None}
-        write_file(self.path / _OWNER, json.dumps(identity).encode())
+        write_file(self.path / _OWNER, json.dumps(identity | {"decision": decision}).encode())
         if question:
             shutil.rmtree(self.path / _UNITS, ignore_errors=True)
 

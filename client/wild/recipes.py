@@ -1,9 +1,12 @@
 """Which model and settings each file gets: its deployment's, or else the command's."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
+from wild_shared import __version__
 from wild_shared.errors import InputError
+from wild_shared.files import sha256
 from wild_shared.model import Model
 from wild_shared.results.features import ARITHMETIC
 from wild_shared.settings import Analysis
@@ -17,7 +20,12 @@ class Recipe:
     nest: str | None = None
     """The name of its deployment."""
 
-    @property
+    @cached_property
+    def decision(self) -> str:
+        """All that a file's results depend on, beside its scan."""
+        return sha256(f"{__version__} {self.model.calibration!r} {self.analysis!r}".encode())
+
+    @cached_property
     def question(self) -> str:
         """All that a file's scan depends on, beside the file."""
         settings, chosen = self.analysis.scan_settings(self.model.scale), self.analysis

@@ -96,12 +96,12 @@ def test_fetching_never_overwrites_the_results_of_another_video(api, tmp_path):
         (first,), (second,) = (lab.fetch(job, tmp_path / "out") for job in (1, 2))
 
     assert "only 0 of 1 units are validated" in first.error
-    assert "holds the results of another scan" in second.error
+    assert "holds the results of other footage" in second.error
 
 
 def test_a_name_from_the_coordinator_cannot_lead_out_of_the_output_folder(tmp_path):
     counts = {"units": 1, "validated": 1, "failed": 0, "frames": 1, "frames_validated": 1}
-    video = JobVideo(id=1, name="../escape", problem=None, **counts)
+    video = JobVideo(id=1, name="../escape", sha256="", problem=None, **counts)
 
     assert "lead out" in fetch_video(pytest.fail, video, tmp_path, None).error
 

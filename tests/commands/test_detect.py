@@ -117,6 +117,20 @@ def test_running_again_scans_only_what_changed(tmp_path):
     )
 
 
+def test_finished_results_are_left_alone_until_the_way_of_deciding_changes(tmp_path):
+    clip, written = write_clip(tmp_path / "a.mp4", count=8), tmp_path / "out/a.mp4/series.csv"
+    (first,) = detect(clip, tmp_path / "out")
+    written.write_text("untouched")
+    (again,) = detect(clip, tmp_path / "out")
+    assert written.read_text() == "untouched"
+    assert ([event.kind for event in again.events], again.notes) == (
+        [event.kind for event in first.events],
+        first.notes,
+    )
+    (decided,) = detect(clip, tmp_path / "out", smooth_s=0)
+    assert decided.scanned == 0 and len(series(decided.folder)) == 8
+
+
 def test_an_interrupted_scan_resumes_with_its_finished_units(tmp_path, monkeypatch):
     clip, honest, scans = write_clip(tmp_path / "a.mp4", count=80), Engine.scan, []
 

@@ -44,7 +44,7 @@ def test_megadetector_json_has_what_timelapse_needs_and_can_teach_a_model(scanne
     assert not any(80 <= found["frame_number"] <= 110 for found in video["detections"])
     for x, y, w, h in (entry["detections"][0]["bbox"] for entry in (video, still)):
         assert x < 0.5 < x + w < 0.8 and y < 0.62 < y + h < 0.95
-    assert "frame_rate" not in still and "empty" in empty["failure"]
+    assert "frame_rate" not in still and "empty" in empty["failure"] and empty["frames_processed"] == []
 
     found = wild.import_labels("megadetector", tmp_path / "md.json", scanned / "in", tmp_path / "labels")
     taught = wild.train(found.videos, boxes=found.boxes, presence=found.presence, epochs=3)

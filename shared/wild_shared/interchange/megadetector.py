@@ -46,7 +46,7 @@ def read_megadetector(path: Path, sheet: Sheet) -> None:
     matched = sheet.match_frames(image.file for image in images)
     for image in (image for image in images if image.file in matched):
         clip, own_frame = matched[image.file]
-        is_video = not clip.is_picture and PurePosixPath(image.file).suffix.lower() not in PICTURE_SUFFIXES
+        is_video = not clip.is_picture and not _is_picture(image.file)
         empty = set(image.frames_processed if is_video else [own_frame])
         for found in image.detections or ():
             frame = found.frame_number if is_video else own_frame
@@ -66,14 +66,24 @@ def write_megadetector(
 ) -> bytes:
     """`failures` is read once `results` has been."""
     images = [_entry(name, series, events, every_s) for name, series, events in results]
-    images += [{"file": name, "failure": cause, "detections": None} for name, cause in failures.items()]
+    images += [_failure(name, cause) for name, cause in failures.items()]
     thresholds = {"typical_detection_threshold": 0.5, "conservative_detection_threshold": 0.5}
     info = {"format_version": "1.6", "detector": f"Wildgrid {__version__}", "detector_metadata": thresholds}
     return json.dumps({"info": info, "detection_categories": {"1": "animal"}, "images": images}).encode()
 
 
+def _failure(name: str, cause: str) -> dict[str, Any]:
+    """The format asks every video for its rate and frames, and takes a negative rate from one that failed."""
+    video = {} if _is_picture(name) else {"frame_rate": -1, "frames_processed": []}
+    return {"file": name, "failure": cause, "detections": None} | video
+
+
+def _is_picture(name: str) -> bool:
+    return PurePosixPath(name).suffix.lower() in PICTURE_SUFFIXES
+
+
 def _entry(name: str, series: Series, events: Sequence[EventRow], every_s: float) -> dict[str, Any]:
-    scan, is_picture = series.scan, PurePosixPath(name).suffix.lower() in PICTURE_SUFFIXES
+    scan, is_picture = series.scan, _is_picture(name)
     confidence, known = np.zeros(len(series.frames)), np.ones(len(series.frames), bool)
     chosen = np.diff(np.floor(series.times[:-1] / max(every_s, 1e-6) + 1e-6), prepend=-1) > 0
     for event in events:
@@ -85,7 +95,7 @@ def _entry(name: str, series: Series, events: Sequence[EventRow], every_s: float
             chosen[(start + stop) // 2] |= not chosen[start:stop].any()
     if not scan.timed or not known.any():
         cause = "no frame could be judged" if scan.timed else "no timestamps; scan it again with --frame-rate"
-        return {"file": name, "failure": cause, "detections": None}
+        return _failure(name, cause)
     rows = np.flatnonzero(chosen & known)
     detections = []
     for row in rows[confidence[rows] > 0].tolist():

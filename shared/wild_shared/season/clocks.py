@@ -39,7 +39,7 @@ def parse_zone(text: str) -> tzinfo:
 def parse_time(text: str, *, closing: bool = False) -> datetime:
     """A time as people write it. A date alone is the start of that day or, if `closing`, its end. Raises ValueError."""
     remedy = "write it as 2026-05-31 14:30:00"
-    match = _WRITTEN.fullmatch(text.strip().upper())
+    match = _WRITTEN.fullmatch(" ".join(text.upper().split()))
     if not match or 4 not in (len(match[1]), len(match[4])):
         raise ValueError(f"{text!r} is not a time; {remedy}")
     first, mark, second, third, hour, rest, half, offset = match.groups()

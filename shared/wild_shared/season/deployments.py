@@ -28,7 +28,7 @@ _SYNONYMS = {
     "masks": "mask",
     "note": "notes",
 }
-_BLANK = ("", "NA", "N/A", "#N/A")
+_BLANK = ("", "NA", "N/A", "n/a", "#N/A")
 _COMMENT = "# "
 """With its space, since a folder may be called #12."""
 
@@ -201,7 +201,7 @@ def _clock_seconds(text: str) -> int:
 
 def _period(text: str) -> tuple[datetime, datetime]:
     """`FROM to UNTIL`, or one whole day."""
-    ends = re.split(r" to | - |/(?=\s*\d{4}-)", text)
+    ends = re.split(r"\sto\s|\s-\s|/(?=\s*\d{4}-)", text)
     if len(ends) > 2 or (len(ends) == 1 and ":" in text):
         raise ValueError(f"{text!r} is not a period; write it as 2026-05-31 14:30 to 2026-05-31 15:00")
     return clocks.parse_time(ends[0]), clocks.parse_time(ends[-1], closing=True)
