@@ -15,7 +15,7 @@ _DARKNET_FOLDERS = {"obj_train_data", "obj_valid_data"}
 def read_yolo(path: Path, sheet: Sheet) -> None:
     """`path` is a data set's folder, its YAML file, or one label file. An empty label file is an empty picture."""
     folder = path if path.is_dir() else path.parent
-    found = [path] if path.suffix == ".txt" else sorted(folder.rglob("[!.]*.txt"))
+    found = [path] if path.suffix.lower() == ".txt" else sorted(folder.rglob("[!.]*.[tT][xX][tT]"))
     files = {
         _picture_name(file.relative_to(folder)): _boxes(file)
         for file in found

@@ -24,7 +24,7 @@ class ArchiveListing(Reply):
     skipped: list[str] = Field(description="Files that are not footage.")
 
 
-class ReportRequest(Message, ReportOptions):
+class ReportRequest(ReportOptions, Message):
     jobs: tuple[Annotated[int, Field(ge=1, le=MAX_ID)], ...] = Field(
         min_length=1, max_length=5000, description="Of videos with one name, the newest job's counts."
     )

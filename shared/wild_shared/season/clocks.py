@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 NAME, CONTAINER, CONTAINER_UTC = "name", "container", "container-utc"
 YEARS = range(1971, 2200)
 
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _YEAR_FIRST = re.compile(
     r"(?<!\d)(?P<Y>(?:19|20)\d\d)[-_.]?(?P<m>\d\d)[-_.]?(?P<d>\d\d)[-_T /]{0,3}"
     r"(?P<H>\d\d)[-_.:h]?(?P<M>\d\d)[-_.:m]?(?P<S>\d\d)(?P<z>Z(?![a-zA-Z])|\+\d\d:?\d\d(?!\d))?(?P<p> ?[AP]M\b)?"
@@ -107,7 +108,7 @@ def instant(time: datetime, zone: tzinfo, *, late: bool = False) -> int:
 
 
 def local(instant: int, zone: tzinfo) -> datetime:
-    return datetime.fromtimestamp(instant / 1000, zone)
+    return (_EPOCH + timedelta(milliseconds=instant)).astimezone(zone)
 
 
 def _from_fields(fields: dict[str, str]) -> datetime:
