@@ -4,17 +4,18 @@ import sys
 import time
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from fractions import Fraction
 from pathlib import Path
 from subprocess import DEVNULL, Popen
 from tempfile import TemporaryDirectory
 
-import av
 import numpy as np
 import psutil
 
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
 from benchmarks import clips
 from benchmarks.measuring import machine, table
+from cameras import write_4k
 from wild_shared.files import write_file
 from wild_shared.model import Model
 from wild_shared.results.features import ARITHMETIC, FEATURES
@@ -57,23 +58,6 @@ def write_season(folder: Path, model: Model, nests: int, files: int, minutes: in
         own = folder / f"nest {number % nests}" / f"{start:%Y%m%dT%H%M%SZ}.mp4"
         write_file(own / "events.csv", ("header\n" + "".join(rows)).encode())
         write_file(own / RECORD_FILE, record)
-
-
-def write_4k(path: Path, frames: int) -> None:
-    """One second is encoded, and then repeated."""
-    with av.open(path, "w") as out:
-        stream = out.add_stream("libx264", 25, width=3840, height=2160, options={"preset": "ultrafast"})
-        rgb = np.random.default_rng(0).integers(0, 255, (135, 240, 3), np.uint8).repeat(16, 0).repeat(16, 1)
-        frame = av.VideoFrame.from_ndarray(rgb, "rgb24").reformat(format="yuv420p")
-        encoded = []
-        for number in range(26):
-            frame.pts = number
-            encoded += stream.encode(frame if number < 25 else None)
-        for number in range(frames):
-            packet = av.Packet(bytes(encoded[number % 25]))
-            packet.stream, packet.pts, packet.dts, packet.time_base = stream, number, number, Fraction(1, 25)
-            packet.is_keyframe = number % 25 == 0
-            out.mux(packet)
 
 
 def main() -> None:

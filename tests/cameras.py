@@ -1,5 +1,10 @@
 """A small file of each kind that cameras and recorders write."""
 
+from fractions import Fraction
+
+import av
+import numpy as np
+
 from footage import encode, moving_pictures, remux
 
 OPEN_GOP = {"x264-params": "open-gop=1:keyint=8:min-keyint=8:scenecut=0:bframes=3:b-adapt=0"}
@@ -28,6 +33,24 @@ def late_start(folder):
 def dim_light(folder):
     times = [40 * n if n < 20 else 800 + 200 * (n - 20) for n in range(40)]
     return encode(folder / "dim.mp4", moving_pictures(40), "libx264", options=OPEN_GOP, times=times)
+
+
+def write_4k(path, frames):
+    """One second is encoded, and then repeated."""
+    with av.open(path, "w") as out:
+        stream = out.add_stream("libx264", 25, width=3840, height=2160, options={"preset": "ultrafast"})
+        rgb = np.random.default_rng(0).integers(0, 255, (135, 240, 3), np.uint8).repeat(16, 0).repeat(16, 1)
+        frame = av.VideoFrame.from_ndarray(rgb, "rgb24").reformat(format="yuv420p")
+        encoded = []
+        for number in range(26):
+            frame.pts = number
+            encoded += stream.encode(frame if number < 25 else None)
+        for number in range(frames):
+            packet = av.Packet(bytes(encoded[number % 25]))
+            packet.stream, packet.pts, packet.dts, packet.time_base = stream, number, number, Fraction(1, 25)
+            packet.is_keyframe = number % 25 == 0
+            out.mux(packet)
+    return path
 
 
 KINDS = {

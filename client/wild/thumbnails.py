@@ -7,21 +7,22 @@ import cv2
 import numpy as np
 
 from wild_shared.records import Array
-from wild_shared.video.container import open_video, packets
+from wild_shared.video.container import open_video
 from wild_shared.video.index import index_video
 from wild_shared.video.reader import read_pictures
 
 SIDE = 240
 _SEEKABLE = ("mov", "matroska", "avi", "asf")
 _WORTH_SEEKING_BYTES = 8 << 20
-_NEAR_S = 5
+_LEAD_S = 0.5
+"""Frames just before a key may be stored after it, and need the key before."""
 
 
 def thumbnails(path: Path, times: Sequence[float], length: float) -> dict[float, bytes]:
     """JPEGs of the frames shown at `times`, of a video that was `length` seconds long when it was scanned."""
     with open_video(path) as (container, _):
         seek = container.format.name.startswith(_SEEKABLE) and path.stat().st_size > _WORTH_SEEKING_BYTES
-    found = _by_seeking(path, sorted(times)) if seek else _by_index(path, times, length)
+    found = _by_seeking(path, times) if seek else _by_index(path, times, length)
     return {time: _jpeg(rgb) for time, rgb in found}
 
 
@@ -34,17 +35,18 @@ def _by_index(path: Path, times: Sequence[float], length: float) -> Iterator[tup
 
 
 def _by_seeking(path: Path, times: Sequence[float]) -> Iterator[tuple[float, Array]]:
-    with open_video(path) as (container, stream):
-        tick, origin = float(stream.time_base or 1), stream.start_time or 0
-        frames, reached = iter(container.decode(stream)), 0.0
-        for time in times:
-            if time > reached + _NEAR_S:
-                container.seek(origin + int(time / tick), stream=stream)
-                frames = (frame for packet in packets(container, stream) for frame in packet.decode())
-            for frame in frames:
-                if frame.pts is not None and (reached := (frame.pts + frame.duration - origin) * tick) > time:
-                    yield time, np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+    for time in times:
+        with open_video(path) as (container, stream):
+            tick, origin = float(stream.time_base or 1), stream.start_time or 0
+            if time > _LEAD_S:
+                container.seek(origin + int((time - _LEAD_S) / tick), stream=stream)
+            shown = None
+            for frame in (frame for packet in container.demux(stream) for frame in packet.decode()):
+                if frame.pts is None or (frame.pts - origin) * tick > time + 1e-4:
                     break
+                shown = frame
+            if shown:
+                yield time, np.rot90(shown.to_ndarray(format="rgb24"), round(shown.rotation / 90))
 
 
 def _jpeg(rgb: Array) -> bytes:

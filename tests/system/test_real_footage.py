@@ -1,16 +1,21 @@
 """Each kind of fault in real footage, through `wild detect` and through a coordinator alike."""
 
 import os
+import re
 import shutil
+import sys
+from contextlib import suppress
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import cv2
 import numpy as np
+import psutil
 import pytest
 
 import wild
-from cameras import KINDS
+from cameras import KINDS, write_4k
 from footage import encode, moving_pictures, random_model, real, remux, sequential_frames, texture, write_clip
 from processes import Cluster
 from seasons import read_rows
@@ -203,6 +208,19 @@ def test_a_slice_does_not_date_its_footage(runs):
     index = index_video(path := runs[0] / "in/sound.mov")
     (span,) = plan_spans(index, frames := index.select(None))
     assert index.created.startswith("2026-05-01") and b"2026" not in cut_slice(path, index, span, frames).to_bytes()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the most memory that a process has held")
+def test_4k_footage_is_never_held_in_memory(house, tmp_path):
+    clip, options = write_4k(tmp_path / "4k.mp4", 150), {"scale": 0.125}
+    assert wild.detect(clip, MODEL, tmp_path / "local", **options).outcomes[0].scanned == 150
+    assert wild.submit(clip, MODEL, tmp_path / "remote", **options, **house).job.frames_validated == 150
+    peaks = []
+    for process in psutil.Process().children(recursive=True):
+        with suppress(OSError):
+            peaks += re.findall(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{process.pid}/status").read_text())
+    decoded = 150 * 3840 * 2160 * 1.5
+    assert len(peaks) >= 3 and max(map(int, peaks)) * 1024 < decoded / 2
 
 
 def test_files_from_real_cameras_give_the_same_bytes_by_both_routes(house, tmp_path):
