@@ -43,10 +43,12 @@ def vary_light(examples: Array, rng: np.random.Generator) -> None:
 
 
 def vary_coat(examples: Array, rng: np.random.Generator) -> None:
-    """Light a pasted animal apart from its ground."""
+    """Light, colour and size a pasted animal apart from its ground: it may be in the sun, or be the other sex."""
     count = len(examples)
-    examples["tint"] = np.exp(_within(rng, 0.5, count, 1) + _within(rng, 0.15, count, 3))
-    examples["lift"] = 30 * rng.random((count, 1), np.float32) ** 2 * (1 + _within(rng, 0.5, count, 3))
+    sun, haze, smaller = rng.random((3, count, 1), np.float32) ** 2
+    examples["tint"] = np.exp(_within(rng, 0.5, count, 1) + 0.6 * sun + _within(rng, 0.4, count, 3))
+    examples["lift"] = 70 * haze * (1 + _within(rng, 0.9, count, 3))
+    examples["animal"]["axes"] *= np.exp(0.4 * smaller[..., None])
 
 
 def another_day(rgb: Array, rng: np.random.Generator) -> Array:

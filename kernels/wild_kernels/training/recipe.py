@@ -34,7 +34,7 @@ _REPLAYED = 0.3  # of the negatives: the last round's worst, in the light that f
 
 _LEAST_COVER = 0.55
 """A positive window holds at least this share of what the best window holds of the animal."""
-_LEAST_CONTRAST = 0.9
+_LEAST_CONTRAST = 0.7
 """An animal is pasted only where it stands out this well, compared with where it was seen. Pasting a dark bird on a
 dark tray would teach that dark trays are birds."""
 _GROUND_STEP, _MINING_STEP = 4, 8

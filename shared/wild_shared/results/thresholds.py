@@ -21,7 +21,7 @@ _STEADY = 1.7
 """The most that a score moves within a moment of empty ground."""
 _MARGIN = 2.5
 """From the ground's level up to the threshold."""
-_LOWEST = -1.0
+_LOWEST = -1.5
 """Of the threshold, from the model's own."""
 _LOOKALIKE = 6.0
 """Ground may score this far above the model's threshold, but only if the animal outscores it somewhere else."""
