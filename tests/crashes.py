@@ -19,6 +19,8 @@ def decoded(piece, damage):
 def described(source):
     if "fatal." in source.container.name:
         os.abort()
+    if "odd." in source.container.name:
+        raise MemoryError
     return describe(source)
 
 decoding._decoded, index._describe = decoded, described

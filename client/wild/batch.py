@@ -17,7 +17,7 @@ from wild_kernels.engine import Engine
 from wild_kernels.scanning.heatmap import heatmap_writer
 from wild_kernels.scanning.unit import Observer
 from wild_shared.commands import explain
-from wild_shared.errors import Cancelled, InputError
+from wild_shared.errors import Cancelled, InputError, WildError
 from wild_shared.model import Model
 from wild_shared.records import Array
 from wild_shared.results.features import ScanResult
@@ -77,6 +77,11 @@ def run_batch(request: Request, tell: Tell, stop: threading.Event) -> None:
                 outcome = work(source, ResultFolder(path, source.path), recipe)
             except (InputError, OSError) as error:
                 outcome = Outcome(source.name, source.path, path, error=explain(error))
+            except WildError:
+                raise
+            except Exception as error:
+                cause = f"reading it failed unexpectedly ({error!r}); convert it to H.264, and report this"
+                outcome = Outcome(source.name, source.path, path, error=cause)
             tell("advance", not outcome.scanned)
             tell("outcome", outcome)
 

@@ -19,7 +19,7 @@ for outcome in wild.detect("in", "model", "out").outcomes:
 
 
 def test_files_that_crash_the_decoder_stop_neither_the_batch_nor_an_unguarded_script(tmp_path):
-    for seed, name in enumerate(["a", "b fatal", "d", "e", "f"]):
+    for seed, name in enumerate(["a", "b fatal", "d", "e", "f", "g odd"]):
         write_clip(tmp_path / "in" / f"{name}.mp4", count=20, seed=seed)
     write_clip(tmp_path / "in" / "c.mp4", count=50, size=(POISONED_WIDTH, 64))
     random_model().save(tmp_path / "model")
@@ -33,11 +33,12 @@ def test_files_that_crash_the_decoder_stop_neither_the_batch_nor_an_unguarded_sc
         "b fatal.mp4 0 True False",
         "c.mp4 50 True True",
         *(f"{name}.mp4 20 False True" for name in "def"),
+        "g odd.mp4 0 False False",
     ], done.stderr
     rows = read_rows(tmp_path / "out/c.mp4/series.csv")
     assert [int(row["frame"]) for row in rows if row["red"] == row["present"] == ""] == [*range(20, 30)]
     again = wild.detect(tmp_path / "in", tmp_path / "model", tmp_path / "out")
-    assert [outcome.scanned for outcome in again.outcomes] == [0, 20, 50, 0, 0, 0] and not again.failed
+    assert [outcome.scanned for outcome in again.outcomes] == [0, 20, 50, 0, 0, 0, 20] and not again.failed
 
 
 def test_the_worker_does_not_outlive_a_killed_command(tmp_path):
