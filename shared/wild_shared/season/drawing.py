@@ -18,8 +18,8 @@ WIDTH = 900
 ROW = 20
 SERIES_HEIGHT = 60
 _COLUMNS = 450
-_THINNEST = 0.6
-"""So that a brief bout still shows."""
+_THINNEST, _VISIT = 0.6, 2.5
+"""The least widths, so that a brief bout or a triggered clip still shows."""
 _MOST_LOOSE = 24
 """Files without a clock time that are drawn for one nest."""
 _TICKS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 86_400)
@@ -47,7 +47,9 @@ def actogram(nest: Nest) -> Actogram:
     spans = [span for day in days for span in day]
     low = min((start for _, start, _ in spans), default=0) // HOUR * HOUR
     high = -(-max((end for _, _, end in spans), default=24 * HOUR) // HOUR) * HOUR
-    return Actogram([_bands(day, low, high) for day in days], _ticks(low, high))
+    return Actogram(
+        [_bands(day, low, high, _VISIT if nest.triggered else _THINNEST) for day in days], _ticks(low, high)
+    )
 
 
 def traces(nest: Nest) -> list[Trace]:
@@ -84,12 +86,12 @@ def _offset(nest: Nest, instant: int) -> int:
     return (clocks.local(instant, nest.zone).utcoffset() or timedelta()) // timedelta(milliseconds=1)
 
 
-def _bands(spans: Iterable[tuple[State, int, int]], low: int, high: int) -> dict[str, str]:
+def _bands(spans: Iterable[tuple[State, int, int]], low: int, high: int, thinnest: float = _THINNEST) -> dict[str, str]:
     """Horizontal strokes, which the page thickens."""
     paths: dict[str, list[str]] = {State.OFF: [], State.ON: []}
     scale = WIDTH / (high - low)
     for state, start, end in spans:
-        paths[state].append(f"M{(start - low) * scale:.1f} 0h{max((end - start) * scale, _THINNEST):.1f}")
+        paths[state].append(f"M{(start - low) * scale:.1f} 0h{max((end - start) * scale, thinnest):.1f}")
     return {state: "".join(dict.fromkeys(strokes)) for state, strokes in paths.items()}
 
 
