@@ -15,7 +15,7 @@ from wild_client.connection import Connection, Refused, Unavailable
 from wild_kernels.engine import Engine
 from wild_shared.errors import Cancelled, InputError
 from wild_shared.files import write_file
-from wild_shared.protocol.orders import Advance, Delivery, TrackOrder
+from wild_shared.protocol.orders import Advance, Delivery, RenderOrder, TrackOrder, TrainOrder
 from wild_shared.protocol.work import Assignment
 from wild_shared.track_settings import default_backbone
 from wild_shared.video.index import index_video
@@ -112,4 +112,16 @@ def track(order: TrackOrder, desk: Desk) -> None:
         write_film(desk.results / "track.mp4", video, index, found, lambda _: desk.advance(len(found.frames)))
 
 
-KINDS: dict[str, Callable[[Any, Desk], None]] = {"track": track}
+def train(order: TrainOrder, desk: Desk) -> None:
+    from wild_client import lessons
+
+    lessons.train(order, desk)
+
+
+def render(order: RenderOrder, desk: Desk) -> None:
+    from wild_client import lessons
+
+    lessons.render(order, desk)
+
+
+KINDS: dict[str, Callable[[Any, Desk], None]] = {"track": track, "train": train, "render": render}

@@ -1,0 +1,131 @@
+"""A track job: the coordinator's side through its API, and the whole way with real processes."""
+
+import time
+
+import pytest
+
+import wild
+from meadow import film, walk
+from processes import Cluster, run, until
+from served import served
+from wild_server.scheduling.leases import LEASE_S
+from wild_server.scheduling.sweeps import sweep
+from wild_shared.files import sha256
+from wild_shared.protocol.orders import Delivery
+from wild_shared.protocol.work import Outcome, Report
+
+
+@pytest.fixture
+def api(tmp_path):
+    with served(tmp_path / "data") as opened:
+        yield opened
+
+
+def order(client, video, **fields):
+    footage = {"name": "a.mp4", "sha256": client.upload(video)}
+    return client.post(
+        "/orders", json={"kind": "track", "video": footage, "settings": {"box": [5, 5, 20, 20]}} | fields
+    )
+
+
+def send(house, assignment, content):
+    house.ok("PUT", f"/work/attempts/{assignment.attempt}/files/{sha256(content)}", content=content)
+    return sha256(content)
+
+
+def deliver(house, assignment, files):
+    result = Delivery(files=files).model_dump_json().encode()
+    return house.report(Report(attempt=assignment.attempt, outcome=Outcome.ANSWERED, result=result))[0]
+
+
+def test_an_order_goes_to_the_house_alone_and_its_files_to_its_owner_alone(api):
+    owner, house, clip = api.account("researcher"), api.account("house"), api.clip()
+    job = order(owner, clip).json()
+    assert (job["kind"], job["audience"], job["frames"]) == ("track", "house", 60)
+    assert order(owner, clip).json()["id"] == job["id"]
+    assert not api.account("volunteer").claim().assignments
+    (held,) = house.claim().assignments
+    inputs = f"/work/attempts/{held.attempt}/inputs"
+    assert house.ok("GET", f"{inputs}/{sha256(clip)}") == clip
+    assert house.get(f"{inputs}/{owner.upload(b'another file')}").status_code == 404
+    assert house.get(f"/work/attempts/{held.attempt}/slice").status_code == 404
+
+    files = {"track.mp4": send(house, held, bytes(100_000))}
+    assert deliver(house, held, files)["recorded"] and deliver(house, held, files)["recorded"]
+
+    job = owner.ok("GET", "/jobs/1")
+    assert (job["state"], job["frames_done"], job["files"]) == ("done", 60, ["track.mp4"])
+    assert owner.ok("GET", "/jobs/1/files/track.mp4") == bytes(100_000)
+    assert api.account("researcher", "other").get("/jobs/1/files/track.mp4").status_code == 404
+    assert owner.get("/jobs/1/videos/1/series.csv").status_code == 404
+    assert owner.ok("GET", "/jobs/1/units")[0]["attempts"][0]["verdict"] == "valid"
+    owner.ok("DELETE", "/jobs/1")
+    assert list(api.site.files) == [sha256(b"another file")]
+
+
+def test_a_slow_order_is_not_doubled_and_a_silent_one_goes_on_elsewhere_from_its_checkpoint(api):
+    owner, first, second = api.account("researcher"), api.account("house", "one"), api.account("house", "two")
+    order(owner, api.clip())
+    (held,) = first.claim().assignments
+    progress = {"frames_done": 25, "checkpoint": send(first, held, b"so far")}
+    first.ok("PUT", f"/work/attempts/{held.attempt}/progress", json=progress)
+    late = {"track.csv": send(first, held, b"late")}
+    assert owner.ok("GET", "/jobs/1")["frames_done"] == 25
+
+    api.site.now = lambda: time.time() + LEASE_S - 20
+    sweep(api.site)
+    assert not second.claim().assignments
+    api.site.now = lambda: time.time() + LEASE_S + 20
+    sweep(api.site)
+    (resumed,) = second.claim().assignments
+
+    assert second.ok("GET", f"/work/attempts/{resumed.attempt}/inputs/{resumed.checkpoint}") == b"so far"
+    assert not deliver(first, held, late)["recorded"]
+    assert "not sent" in deliver(second, resumed, late)["reason"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"settings": {"box": [500, 5, 20, 20]}}, "outside the 96x64 picture"),
+        ({"settings": {"box": [5, 5, 20, 20], "frame": 60}}, "frames 0 to 59"),
+        ({"backbone": "../../weights"}, "backbone"),
+    ],
+)
+def test_an_order_that_cannot_work_is_refused_at_once(api, fields, cause):
+    response = order(api.account("researcher"), api.clip(), **fields)
+
+    assert response.status_code == 422 and cause in response.json()["reason"]
+
+
+def test_a_track_job_survives_the_death_of_its_volunteer_and_equals_a_local_track(tmp_path):
+    truths = film(video := tmp_path / "a.mp4", [(100, 70)] * 480 + walk(40, (100, 70)))
+    box = ",".join(map(str, truths[0]))
+    eager = "from wild_kernels.tracking import unit; unit.CHECKPOINT_S = 0; from wild_client.cli import main; main()"
+    (tmp_path / "eager.py").write_text(eager)
+    with pytest.MonkeyPatch.context() as patch, Cluster(tmp_path) as cluster, cluster.coordinator() as lab:
+        patch.chdir(tmp_path)
+        job = [video, "--box", box, "--submit", "-o", tmp_path / "a.csv", "--picture", tmp_path / "a.png"]
+        submitting = cluster.start("track", "wild", "track", *job, *cluster.access())
+        cluster.configure("one", "low_priority = false")
+        house = ["run", "--data", tmp_path / "one", *cluster.access("one", "house")]
+        cluster.start("one", "eager", *house)
+        until(lambda: lab.jobs() and lab.job(1).frames_done > 250)
+        cluster.kill("one")
+        assert lab.job(1).state == "running"
+        cluster.start("one", "wild_client", *house)
+        seen = set()
+        until(lambda: seen.add(lab.job(1).frames_done) or submitting.poll() is not None)
+
+        assert submitting.returncode == 0, cluster.output("track")
+        assert min(seen) > 250
+        assert run("wild", "fetch", 1, "-o", tmp_path / "all", *cluster.access()).returncode == 0
+        assert not until(lambda: [list((tmp_path / "one" / "work").iterdir())])[0]
+
+    assert (tmp_path / "a.csv").read_bytes() == wild.track(video, truths[0]).to_csv()
+    assert {path.name for path in (tmp_path / "all").iterdir()} == {
+        "track.csv",
+        "motion.csv",
+        "track.png",
+        "summary.json",
+    }
