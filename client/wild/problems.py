@@ -17,9 +17,9 @@ def read_problems(output: Path) -> dict[str, str]:
 
 
 def update_problems(output: Path, errors: Mapping[str, str | None]) -> None:
-    """A file whose error is None is struck off."""
+    """A file whose error is None is struck off. Nothing is noted in the folder of the footage itself."""
     before = read_problems(output)
-    after = {name: why for name, why in {**before, **errors}.items() if why}
+    after = {name: why for name, why in {**before, **errors}.items() if why and not (output / name).is_file()}
     if after != before:
         with suppress(OSError):  # the errors themselves are being reported
             write_file(output / PROBLEMS_FILE, json.dumps(after, indent=2).encode())
