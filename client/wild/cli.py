@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from wild import model_commands, options, remote_commands, season_commands, track_commands
+from wild import model_commands, options, remote_commands, review_commands, season_commands, track_commands
 from wild_shared.commands import new_app, run
 from wild_shared.errors import DeviceError, InputError
 
@@ -97,6 +97,7 @@ model_commands.register(app)
 track_commands.register(app)
 season_commands.register(app)
 remote_commands.register(app)
+review_commands.register(app)
 
 
 def main() -> None:

@@ -25,6 +25,7 @@ from wild_shared.protocol.base import MAX_WAIT_S, one_line
 from wild_shared.protocol.jobs import Job, JobState, JobVideo, NewJob, Share, Unit, Video
 from wild_shared.protocol.orders import FILE_NAME, Order
 from wild_shared.protocol.people import Account, SignInLink
+from wild_shared.protocol.review import ScannedJob
 from wild_shared.records import first_problem
 from wild_shared.sources import Source
 
@@ -96,6 +97,10 @@ class Coordinator:
 
     def create(self, request: NewJob) -> Job:
         return self._call("POST", "/jobs", Job, request, timeout=PATIENT)
+
+    def adopt(self, request: ScannedJob) -> Job:
+        """Make a finished job of uploaded scans."""
+        return self._call("POST", "/scans", Job, request, timeout=PATIENT)
 
     def order(self, order: Order) -> Job:
         """Start a job that a house volunteer computes whole, such as a `TrackOrder`."""

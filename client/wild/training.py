@@ -1,29 +1,22 @@
 """`wild train`: from labelled footage to a model."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from wild.progress import progress_bar
 from wild_kernels.engine import Engine
-from wild_kernels.programs import Session
 from wild_kernels.training import paper
-from wild_kernels.training import recipe as default
-from wild_kernels.training.calibration import calibrate
+from wild_kernels.training.course import Course, learn
 from wild_kernels.training.material import (
     ANIMAL_SIDE,
     LabelledVideo,
-    Scene,
     choose_scale,
     read_crops,
     read_scenes,
-    remembered_scenes,
 )
-from wild_kernels.training.windows import clear_windows
 from wild_shared.errors import InputError, LabelError, VideoError
 from wild_shared.labels import read_labels
 from wild_shared.model import TABLE_I, Model, Widths
@@ -83,29 +76,9 @@ def train(
         scenes += [scene for folder in as_paths(folders) for scene in read_crops(folder, present, scale)]
     if not scenes:
         raise LabelError("there is nothing to learn from; give a video with --boxes, or --positives and --negatives")
-    if earlier:
-        scenes += remembered_scenes(earlier.memory)
-    _check_both_classes(scenes)
-
-    rng = np.random.default_rng(seed)
-    chosen = paper if recipe == "paper" else default
-    network = earlier.network if earlier else chosen.initial_network(_widths(widths), rng)
+    course = Course(labelled, scenes, scale, earlier, recipe, seed, epochs, _widths(widths))
     with Engine(devices) as engine, progress_bar("Training", 1, show=progress) as bar:
-        # Training is a long chain of small steps, which suits a CPU.
-        session = Session(min(engine.devices, key=lambda device: device.kind != "cpu"))
-        if recipe == "paper":
-            model = Model(paper.fit(session, scenes, network, epochs or paper.EPOCHS, rng, bar.advance), scale)
-        else:
-            rounds = epochs or default.ROUNDS
-            network, memory = default.fit(engine, session, scenes, network, rounds, rng, bar.advance, bool(earlier))
-            model = Model(network, scale, memory=memory)
-        calibration = calibrate(engine, model, scenes, earlier.calibration if earlier else None)
-    trained_on = dict(earlier.trained_on) if earlier else {}
-    for number, video in enumerate(labelled):
-        frames = {scene.frame for scene in scenes if scene.video == number and scene.frame is not None}
-        trained_on[video.index.digest] = tuple(sorted(frames.union(trained_on.get(video.index.digest, ()))))
-    lineage = (*earlier.lineage, earlier.network.digest) if earlier else ()
-    model = replace(model, calibration=calibration, lineage=lineage, trained_on=trained_on)
+        model = learn(engine, course, bar.advance)
     if output:
         model.save(output)
     return model
@@ -135,12 +108,3 @@ def _widths(widths: Sequence[int] | None) -> Widths:
         return TypeAdapter(Widths).validate_python(widths or TABLE_I)
     except ValidationError as error:
         raise InputError("widths are the filters of the four convolutions, each 1 to 32, such as 8,12,16,8") from error
-
-
-def _check_both_classes(scenes: list[Scene]) -> None:
-    if not any(scene.boxes for scene in scenes):
-        raise LabelError("no example shows the animal; draw a few boxes and give them with --boxes")
-    if not any(clear_windows(scene)[::4, ::4].any() for scene in scenes):
-        raise LabelError(
-            "no example is free of the animal; mark some empty frames with --presence, or give --negatives"
-        )

@@ -10,6 +10,7 @@ from sqlalchemy.exc import OperationalError
 
 from wild_server.api.errors import storage_fault
 from wild_server.footage.slicing import remove_idle_slices
+from wild_server.jobs.pulse import take_pulse
 from wild_server.jobs.results import merge_finished
 from wild_server.scheduling.sweeps import sweep
 from wild_server.site import Site
@@ -19,6 +20,7 @@ log = logging.getLogger("wild_server")
 CHORES: tuple[tuple[Callable[[Site], None], float], ...] = (
     (sweep, 5),
     (merge_finished, 5),
+    (take_pulse, 2),
     (remove_idle_slices, 20),
     (partial(collect, strays=True), 3600),
 )

@@ -58,8 +58,13 @@ class Painter:
 
 
 @contextmanager
-def heatmap_writer(path: Path, index: VideoIndex, settings: ScanSettings, *, overlay: bool) -> Iterator[Observer]:
-    """An observer for the scans of a video's units, taken in order. A still picture also gets a PNG beside `path`."""
+def heatmap_writer(
+    path: Path, index: VideoIndex, settings: ScanSettings, *, overlay: bool, origin: float = 0
+) -> Iterator[Observer]:
+    """An observer for the scans of a video's units, taken in order. A still picture also gets a PNG beside `path`.
+
+    `origin` is the time in the footage at which the film starts.
+    """
     size = index.stream.size
     painter = Painter(settings, size)
     last = -1
@@ -78,7 +83,7 @@ def heatmap_writer(path: Path, index: VideoIndex, settings: ScanSettings, *, ove
             ):
                 if number > last:  # a unit that is cut again shows its frames again
                     last = number
-                    write(picture, index.times[number])
+                    write(picture, index.times[number] - origin)
             if index.frame_count == 1:
                 still = next(blended(scores, frames) if overlay else painter.rgb(scores))
                 write_file(path.with_suffix(".png"), cv2.imencode(".png", still[..., ::-1])[1].tobytes())

@@ -6,7 +6,7 @@ from fastapi import FastAPI, Request
 from fastapi.responses import Response
 from fastapi.staticfiles import StaticFiles
 
-from wild_server.api import files, jobs, orders, people, seasons, work
+from wild_server.api import files, jobs, library, orders, people, review, seasons, work
 from wild_server.api.errors import HANDLED, refusal_for
 from wild_server.api.gate import Gate
 from wild_server.pages import routes as pages
@@ -34,7 +34,7 @@ def create_app(site: Site) -> FastAPI:
     app.add_middleware(Gate, site=site)
     for kind in HANDLED:
         app.add_exception_handler(kind, _refuse)
-    for module in (files, jobs, orders, seasons, work, people):
+    for module in (files, jobs, orders, library, review, seasons, work, people):
         app.include_router(module.router, prefix=API, responses=_REFUSALS)
     app.include_router(pages.router, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[("wild_server.pages", "static")]))

@@ -43,7 +43,7 @@ async def upload(
         if "content-length" not in request.headers:
             raise Refused("invalid", "the file's size is unknown; give Content-Length or the parameter `size`")
         size = offset + int(request.headers["content-length"])
-    return await UPLOADS.run(receive, site, caller.id, sha256, offset, size, _chunks(request))
+    return await UPLOADS.run(receive, site, caller.id, sha256, offset, size, body_chunks(request))
 
 
 @router.put("/videos/{sha256}")
@@ -52,7 +52,7 @@ async def index_video(site: Here, caller: Researcher, sha256: Digest) -> Video:
     return await WHOLE_VIDEOS.run(describe_video, site, caller.id, sha256)
 
 
-def _chunks(request: Request) -> Iterator[bytes]:
+def body_chunks(request: Request) -> Iterator[bytes]:
     """The body, for code that runs in a thread."""
     stream = request.stream()
 

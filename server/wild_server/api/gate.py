@@ -11,6 +11,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from wild_server.api.errors import refusal_for
+from wild_server.people.sessions import signed_in
 from wild_server.people.tokens import Caller, authenticate
 from wild_server.refusals import Refused
 from wild_server.site import Site
@@ -24,9 +25,14 @@ ACCOUNT_RATE = 500.0
 STRANGER_RATE = 2.0
 """Attempts to join or sign in, and requests with a bad token, for each address."""
 
-_UPLOAD = re.compile(rf"{API}(/work/attempts/[^/]+)?/files/[^/]+")
+_UPLOAD = re.compile(rf"{API}(/work/attempts/[^/]+)?/files/([^/]+|unhashed/part)")
+_FOR_PAGES = re.compile(
+    r"/web(/(files|videos|library|trainings|jobs|orders|reviews|reports|accounts|invitations|policy)(/.*)?)"
+)
+"""The pages reach these routes with their session cookie. None of them makes a token."""
 _LARGE_BODIES = {
     f"{API}/jobs": (MAX_JOB_BYTES, (Role.RESEARCHER, Role.ADMIN)),
+    f"{API}/scans": (MAX_JOB_BYTES, (Role.RESEARCHER, Role.ADMIN)),
     f"{API}/reports": (MAX_JOB_BYTES, (Role.RESEARCHER, Role.ADMIN)),
     f"{API}/work/reports": (MAX_REPORT_BYTES, (Role.VOLUNTEER, Role.HOUSE)),
 }
@@ -61,6 +67,10 @@ class Gate:
         if path == f"{API}/join" or (path == "/sign-in" and (request.method == "POST" or request.query_params)):
             self._count(address, STRANGER_RATE)
             return None
+        if route := _FOR_PAGES.fullmatch(path):
+            self._count(f"pages {address}", ACCOUNT_RATE)
+            request.scope["path"] = API + route[1]
+            return await run_in_threadpool(signed_in, self._site, request)
         if not path.startswith(API):
             self._count(f"pages {address}", ACCOUNT_RATE)
             return None

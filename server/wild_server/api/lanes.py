@@ -23,5 +23,6 @@ class Lane:
 
 UPLOADS = Lane("uploads", 64)
 SLICES = Lane("slices", 16)
+STILLS = Lane("stills", 2)
 WHOLE_VIDEOS = Lane("whole videos", 4)
 """Indexing, planning and merging."""

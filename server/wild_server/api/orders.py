@@ -22,7 +22,7 @@ router = APIRouter(tags=["orders"])
 
 @router.post("/orders")
 async def place_order(site: Here, caller: Researcher, body: Order) -> Job:
-    """Start a `track` job on an uploaded video. The same request again gives the same job."""
+    """Start a `track`, `train` or `render` job on uploaded footage. The same request again gives the same job."""
     job = await WHOLE_VIDEOS.run(create_order, site, caller, body)
     return await run_in_threadpool(describe, site, caller, job)
 

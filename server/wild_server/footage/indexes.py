@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from wild_server.footage.archives import require_in_place
 from wild_server.footage.confinement import MEMORY_BYTES
-from wild_server.footage.tasks import Cut, Task
+from wild_server.footage.tasks import Cut, Stills, Task
 from wild_server.site import Site
 from wild_server.storage.catalogue import Draft, enter, scratch_file
 from wild_server.storage.tables import job_videos, units, videos
@@ -22,12 +22,12 @@ LEAST_PARSING_S = 60
 SLOWEST_BYTES_PER_S = 5 << 20
 
 
-def parse(site: Site, digest: str, output: Path, cut: Cut | None = None) -> Draft:
-    """Index or cut a stored video in the sandbox. Raises VideoError."""
+def parse(site: Site, digest: str, output: Path, cut: Cut | None = None, stills: Stills | None = None) -> Draft:
+    """Index, cut or decode a stored video in the sandbox. Raises VideoError."""
     video = site.files.path(digest)
     require_in_place(site, video)
     seconds = LEAST_PARSING_S + video.stat().st_size // SLOWEST_BYTES_PER_S
-    site.sandbox.run(Task(video=video, output=output, seconds=seconds, memory=MEMORY_BYTES, cut=cut))
+    site.sandbox.run(Task(video=video, output=output, seconds=seconds, memory=MEMORY_BYTES, cut=cut, stills=stills))
     return Draft(output, file_sha256(output))
 
 
@@ -49,7 +49,10 @@ def ensure_index(site: Site, account: int, digest: str) -> VideoIndex:
 
 
 def describe_video(site: Site, account: int, digest: str) -> Video:
-    index = ensure_index(site, account, digest)
+    return summary_of(digest, ensure_index(site, account, digest))
+
+
+def summary_of(digest: str, index: VideoIndex) -> Video:
     width, height = index.stream.size
     duration = float(index.times[-1]) if index.timed else None
     return Video(sha256=digest, width=width, height=height, frames=index.frame_count, duration_s=duration)

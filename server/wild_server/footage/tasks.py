@@ -16,11 +16,19 @@ class Cut(Record):
     analysis: Analysis
 
 
+class Stills(Record):
+    index: Path
+    first: int
+    stop: int
+    side: int
+
+
 class Task(Record):
-    """Index `video`, or with `cut` make a slice of it."""
+    """Index `video`, with `cut` make a slice of it, or with `stills` make JPEGs of some frames."""
 
     video: Path
     output: Path
     seconds: int
     memory: int
     cut: Cut | None = None
+    stills: Stills | None = None

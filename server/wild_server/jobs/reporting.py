@@ -6,6 +6,7 @@ from wild_server.jobs.access import visible_job
 from wild_server.jobs.results import merge_video
 from wild_server.people.tokens import Caller
 from wild_server.refusals import Refused
+from wild_server.review.corrections import reviewed_videos, with_corrections
 from wild_server.site import Site
 from wild_server.storage.catalogue import batches
 from wild_server.storage.database import Row
@@ -30,7 +31,7 @@ def job_recordings(site: Site, caller: Caller, jobs: tuple[int, ...]) -> list[Re
     """From what is validated so far."""
     recordings, scanned = [], []
     for video in _newest_videos(site, caller, jobs):
-        if video.problem or not video.validated:
+        if video.problem or not video.frames_validated:
             recordings.append(Recording(video.name, problem=video.problem or "none of its units is validated yet"))
         else:
             scanned.append(video)
@@ -40,11 +41,12 @@ def job_recordings(site: Site, caller: Caller, jobs: tuple[int, ...]) -> list[Re
         wanted = outputs.c.job_video_id.in_([video.id for video in batch]) & outputs.c.name.in_(_SMALL_FILES)
         with site.database.read() as db:
             files = {(row.job_video_id, row.name): row.file for row in db.execute(sa.select(outputs).where(wanted))}
+            reviewed = reviewed_videos(site, db, [video.id for video in batch])
         for video in batch:
             if (video.id, RECORD_FILE) not in files:
                 raise Refused("conflict", f"job {video.job_id} was deleted meanwhile; leave it out")
             contents = (site.files.path(files[video.id, name]).read_bytes() for name in _SMALL_FILES)
-            recordings.append(read_recording(video.name, *contents))
+            recordings.append(with_corrections(read_recording(video.name, *contents), reviewed.get(video.id)))
     return recordings
 
 

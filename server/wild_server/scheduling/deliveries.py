@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import sqlalchemy as sa
 from pydantic import TypeAdapter, ValidationError
 
+from wild_server.library.shelving import shelve_trained
 from wild_server.people.tokens import Caller
 from wild_server.refusals import Refused
 from wild_server.site import Site
@@ -13,7 +14,7 @@ from wild_server.storage.tables import attempts, holdings, jobs, outputs, units
 from wild_server.storage.uploads import held_size, require_held
 from wild_shared.errors import ResultError
 from wild_shared.protocol.jobs import SCAN, AttemptState
-from wild_shared.protocol.orders import Advance, Delivery, Order
+from wild_shared.protocol.orders import MODEL_FILE, Advance, Delivery, Order
 
 
 def held_order(db: sa.Connection, caller: Caller, attempt: str) -> Row:
@@ -59,6 +60,8 @@ def accept_delivery(db: sa.Connection, account: int, job: int, video: int, conte
     db.execute(outputs.insert(), [{"job_video_id": video, "name": name, "file": file} for name, file in files.items()])
     db.execute(jobs.update().where(jobs.c.id == job).values(frames_done=jobs.c.frames, checkpoint_file=None))
     _hand_over(db, account, files.values())
+    if MODEL_FILE in files:
+        shelve_trained(db, job, files[MODEL_FILE])
 
 
 def _hand_over(db: sa.Connection, account: int, digests: Iterable[str]) -> None:

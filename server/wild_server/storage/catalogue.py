@@ -16,7 +16,7 @@ import sqlalchemy as sa
 from filelock import FileLock, Timeout
 
 from wild_server.site import Site
-from wild_server.storage.tables import files, holdings, job_videos, jobs, outputs, videos
+from wild_server.storage.tables import entries, files, holdings, job_videos, jobs, outputs, videos
 from wild_shared.files import sha256
 
 UNUSED_UPLOAD_S = 7 * 86400
@@ -72,17 +72,18 @@ def removal_lock(site: Site) -> FileLock:
 
 
 def unused_by_holder() -> sa.ColumnElement[bool]:
-    """True of a holding that none of its account's jobs uses."""
+    """True of a holding that is not in its account's library, and that none of its jobs uses."""
     own = jobs.c.owner_id == holdings.c.account_id
     as_video = sa.exists().where(job_videos.c.video_file == holdings.c.sha256, job_videos.c.job_id == jobs.c.id, own)
-    return ~as_video & ~sa.exists().where(jobs.c.model_file == holdings.c.sha256, own)
+    shelved = sa.exists().where(entries.c.sha256 == holdings.c.sha256, entries.c.account_id == holdings.c.account_id)
+    return ~as_video & ~shelved & ~sa.exists().where(jobs.c.model_file == holdings.c.sha256, own)
 
 
 def collect(site: Site, *, strays: bool = False) -> None:
     """Free the files that nothing refers to. With `strays`, also look for those that a crash left behind."""
     references = (
         *(holdings.c.sha256, videos.c.index_file, job_videos.c.video_file, outputs.c.file),
-        *(jobs.c.model_file, jobs.c.network_file, jobs.c.checkpoint_file),
+        *(jobs.c.model_file, jobs.c.network_file, jobs.c.checkpoint_file, entries.c.sha256),
     )
     unused = files.delete().where(*(~sa.exists().where(column == files.c.sha256) for column in references))
     with suppress(Timeout), removal_lock(site).acquire(timeout=0):

@@ -7,7 +7,9 @@ import sqlalchemy as sa
 from sqlalchemy import CheckConstraint, Column, ForeignKey, Index, Table, UniqueConstraint
 
 from wild_shared.protocol.jobs import AttemptState, Audience, JobState, Replication, UnitState, Verdict
+from wild_shared.protocol.labelling import Shelf
 from wild_shared.protocol.people import Role, Status
+from wild_shared.season.recordings import State
 
 metadata = sa.MetaData(
     naming_convention={
@@ -235,6 +237,7 @@ units = Table(
     _flag("house_wanted"),
     _count("answers"),
     Column("vendor", sa.Text),  # of its first copy
+    Index("ix_units_state", "job_id", "state", "id"),
     _partial("ix_units_wanted", "job_id", "id", where="wanted > 0"),
     _partial("ix_units_half_done", "job_id", "id", where="wanted > 0 AND answers > 0"),
     _partial("ix_units_house_wanted", "id", where="house_wanted"),
@@ -284,6 +287,48 @@ answers = Table(
     Column("fingerprint", _HASH, primary_key=True),
     _required("content", sa.LargeBinary),
 )
+
+# An account's library. The video's facts are those of `Video`, and `drawing` is a `Drawing`.
+entries = Table(
+    "entries",
+    metadata,
+    _id(),
+    _part_of("account_id", "accounts.id"),
+    _refers("sha256", "files.sha256", index=True),
+    _choice("shelf", Shelf),
+    _required("name", sa.Text),
+    _required("created", sa.Double),
+    *(Column(name, sa.Integer) for name in ("width", "height", "frames")),
+    Column("duration_s", sa.Double),
+    _required("drawing", sa.JSON),
+    _count("revision"),
+    UniqueConstraint("account_id", "sha256"),
+    UniqueConstraint("account_id", "name"),
+    sqlite_autoincrement=True,
+)
+
+corrections = Table(
+    "corrections",
+    metadata,
+    _id(),
+    _part_of("entry_id", "entries.id", index=True),
+    _required("reviewer", sa.Text),
+    _required("created", sa.Double),
+    _required("marks", sa.JSON),
+    sqlite_autoincrement=True,
+)
+
+# The answers of blind review.
+checks = Table(
+    "checks",
+    metadata,
+    _part_of("entry_id", "entries.id", primary_key=True),
+    Column("frame", sa.Integer, primary_key=True),
+    _choice("state", State),
+)
+
+# Frames validated in all jobs, and how many of them since the row before.
+pulses = Table("pulses", metadata, _id(), _required("time", sa.Double), *map(_count, ("frames", "gained")))
 
 # A query uses a partial index only if it repeats the index's condition, with no parameter in it.
 WANTED = sa.text("units.wanted > 0")

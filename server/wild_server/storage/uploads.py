@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -43,8 +43,19 @@ def upload_state(site: Site, account: int, digest: str) -> Upload:
     return Upload(received=part.stat().st_size if part.exists() else 0, complete=False)
 
 
-def receive(site: Site, account: int, digest: str, offset: int, size: int, chunks: Iterable[bytes]) -> Upload:
-    """Write `chunks` at `offset` of a file of `size` bytes, and store the file if that completes it."""
+def receive(
+    site: Site,
+    account: int,
+    digest: str,
+    offset: int,
+    size: int,
+    chunks: Iterable[bytes],
+    finish: Callable[[Path], None] | None = None,
+) -> Upload:
+    """Write `chunks` at `offset` of a file of `size` bytes, and store the file if that completes it.
+
+    With `finish`, `digest` only names the upload, and `finish` is handed the whole file.
+    """
     with site.database.read() as db:
         limit = read_policy(db).max_upload_gb
     if size > limit * 1e9:
@@ -61,7 +72,10 @@ def receive(site: Site, account: int, digest: str, offset: int, size: int, chunk
                 raise Refused("too_large", "the coordinator's disk has no room for the file; delete old jobs")
             if (received := _append(part, offset, size, chunks)) < size:
                 return Upload(received=received, complete=False)
-            _finish(site, account, Draft(part, digest))
+            if finish:
+                finish(part)
+            else:
+                _finish(site, account, Draft(part, digest))
             return Upload(received=size, complete=True)
     except Timeout as error:
         raise Refused("rate_limited", "another request is sending this file; wait for it to end") from error
@@ -87,6 +101,11 @@ def _finish(site: Site, account: int, draft: Draft) -> None:
     if file_sha256(draft.path) != draft.digest:
         draft.path.unlink()
         raise Refused("invalid", "the bytes received do not have the hash given; send the file again once it is whole")
+    hold(site, account, draft)
+
+
+def hold(site: Site, account: int, draft: Draft) -> None:
+    """Store a whole file that the account has sent."""
     with site.database.write() as db:
         enter(site, db, draft)
         if held_size(db, account, draft.digest) is None:

@@ -64,11 +64,45 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id", name=op.f("pk_policy")),
     )
     op.create_table(
+        "pulses",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("time", sa.Double(), nullable=False),
+        sa.Column("frames", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("gained", sa.BigInteger(), server_default="0", nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_pulses")),
+    )
+    op.create_table(
         "traffic",
         sa.Column("month", sa.String(length=7), nullable=False),
         sa.Column("sent", sa.BigInteger(), server_default="0", nullable=False),
         sa.PrimaryKeyConstraint("month", name=op.f("pk_traffic")),
     )
+    op.create_table(
+        "entries",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("account_id", sa.Integer(), nullable=False),
+        sa.Column("sha256", sa.String(length=64), nullable=False),
+        sa.Column("shelf", sa.String(16), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("created", sa.Double(), nullable=False),
+        sa.Column("width", sa.Integer(), nullable=True),
+        sa.Column("height", sa.Integer(), nullable=True),
+        sa.Column("frames", sa.Integer(), nullable=True),
+        sa.Column("duration_s", sa.Double(), nullable=True),
+        sa.Column("drawing", sa.JSON(), nullable=False),
+        sa.Column("revision", sa.BigInteger(), server_default="0", nullable=False),
+        sa.ForeignKeyConstraint(
+            ["account_id"], ["accounts.id"], name=op.f("fk_entries_account_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["sha256"], ["files.sha256"], name=op.f("fk_entries_sha256")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_entries")),
+        sa.UniqueConstraint("account_id", "name", name=op.f("uq_entries_account_id_name")),
+        sa.UniqueConstraint("account_id", "sha256", name=op.f("uq_entries_account_id_sha256")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("entries", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_entries_sha256"), ["sha256"], unique=False)
+
     op.create_table(
         "holdings",
         sa.Column("account_id", sa.Integer(), nullable=False),
@@ -111,8 +145,8 @@ def upgrade() -> None:
         sa.Column("revision", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("videos", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("reopened", sa.BigInteger(), server_default="0", nullable=False),
-        sa.Column("frames_done", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("corrected", sa.BigInteger(), server_default="0", nullable=False),
+        sa.Column("frames_done", sa.BigInteger(), server_default="0", nullable=False),
         sa.CheckConstraint("validated >= 0 AND failed >= 0 AND validated + failed <= units", name="ck_jobs_progress"),
         sa.ForeignKeyConstraint(["checkpoint_file"], ["files.sha256"], name=op.f("fk_jobs_checkpoint_file")),
         sa.ForeignKeyConstraint(["model_file"], ["files.sha256"], name=op.f("fk_jobs_model_file")),
@@ -176,6 +210,28 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("videos", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_videos_index_file"), ["index_file"], unique=False)
+
+    op.create_table(
+        "checks",
+        sa.Column("entry_id", sa.Integer(), nullable=False),
+        sa.Column("frame", sa.Integer(), nullable=False),
+        sa.Column("state", sa.String(16), nullable=False),
+        sa.ForeignKeyConstraint(["entry_id"], ["entries.id"], name=op.f("fk_checks_entry_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("entry_id", "frame", name=op.f("pk_checks")),
+    )
+    op.create_table(
+        "corrections",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("entry_id", sa.Integer(), nullable=False),
+        sa.Column("reviewer", sa.Text(), nullable=False),
+        sa.Column("created", sa.Double(), nullable=False),
+        sa.Column("marks", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["entry_id"], ["entries.id"], name=op.f("fk_corrections_entry_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_corrections")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("corrections", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_corrections_entry_id"), ["entry_id"], unique=False)
 
     op.create_table(
         "job_videos",
@@ -281,6 +337,7 @@ def upgrade() -> None:
             sqlite_where=sa.text("slice_file IS NOT NULL"),
             postgresql_where=sa.text("slice_file IS NOT NULL"),
         )
+        batch_op.create_index("ix_units_state", ["job_id", "state", "id"], unique=False)
         batch_op.create_index(
             "ix_units_wanted",
             ["job_id", "id"],

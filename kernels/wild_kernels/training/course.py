@@ -1,0 +1,64 @@
+"""From labelled scenes to a calibrated model: the one function behind `wild train` and a `train` unit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from wild_kernels.engine import Engine
+from wild_kernels.programs import Session
+from wild_kernels.training import paper
+from wild_kernels.training import recipe as default
+from wild_kernels.training.calibration import calibrate
+from wild_kernels.training.material import LabelledVideo, Scene, remembered_scenes
+from wild_kernels.training.windows import clear_windows
+from wild_shared.errors import LabelError
+from wild_shared.model import TABLE_I, Model, Widths
+
+
+@dataclass(eq=False)
+class Course:
+    """What to learn, and how. Raises LabelError unless there are examples both with and without the animal."""
+
+    videos: list[LabelledVideo]
+    scenes: list[Scene]
+    """Those that the earlier model remembers are added."""
+    scale: float
+    earlier: Model | None = None
+    recipe: Literal["default", "paper"] = "default"
+    seed: int = 0
+    epochs: int | None = None
+    widths: Widths = TABLE_I
+
+    def __post_init__(self) -> None:
+        if self.earlier:
+            self.scenes = self.scenes + remembered_scenes(self.earlier.memory)
+        if not any(scene.boxes for scene in self.scenes):
+            raise LabelError("no example shows the animal; draw a few boxes and give them with --boxes")
+        if not any(clear_windows(scene)[::4, ::4].any() for scene in self.scenes):
+            raise LabelError(
+                "no example is free of the animal; mark some empty frames with --presence, or give --negatives"
+            )
+
+
+def learn(engine: Engine, course: Course, advance: Callable[[float], None]) -> Model:
+    """`advance` is told each further share of the work that is done."""
+    earlier, scenes, rng = course.earlier, course.scenes, np.random.default_rng(course.seed)
+    chosen = paper if course.recipe == "paper" else default
+    network = earlier.network if earlier else chosen.initial_network(course.widths, rng)
+    # Training is a long chain of small steps, which suits a CPU.
+    session = Session(min(engine.devices, key=lambda device: device.kind != "cpu"))
+    if course.recipe == "paper":
+        model = Model(paper.fit(session, scenes, network, course.epochs or paper.EPOCHS, rng, advance), course.scale)
+    else:
+        rounds = course.epochs or default.ROUNDS
+        network, memory = default.fit(engine, session, scenes, network, rounds, rng, advance, bool(earlier))
+        model = Model(network, course.scale, memory=memory)
+    calibration = calibrate(engine, model, scenes, earlier.calibration if earlier else None)
+    trained_on = dict(earlier.trained_on) if earlier else {}
+    for number, video in enumerate(course.videos):
+        frames = {scene.frame for scene in scenes if scene.video == number and scene.frame is not None}
+        trained_on[video.index.digest] = tuple(sorted(frames.union(trained_on.get(video.index.digest, ()))))
+    lineage = (*earlier.lineage, earlier.network.digest) if earlier else ()
+    return replace(model, calibration=calibration, lineage=lineage, trained_on=trained_on)

@@ -1,0 +1,1 @@
+"""Results as a person sees and corrects them."""

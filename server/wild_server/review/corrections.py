@@ -1,0 +1,92 @@
+"""Storing corrections. They belong to the video in its owner's library, so they outlast any job."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+
+import sqlalchemy as sa
+
+from wild_server.footage.indexes import summary_of
+from wild_server.jobs.access import owned_job
+from wild_server.library.shelving import shelve
+from wild_server.people.tokens import Caller
+from wild_server.refusals import Refused
+from wild_server.review.bouts import Signed, lay_over, reviewed_stretches
+from wild_server.review.subjects import SUBJECTS, index_of, subject
+from wild_server.site import Site
+from wild_server.storage.catalogue import batches
+from wild_server.storage.database import Row
+from wild_server.storage.tables import corrections, entries, job_videos, jobs
+from wild_shared.protocol.labelling import NewEntry
+from wild_shared.protocol.review import BEHAVIOURS, Bout, Correction, Mark
+from wild_shared.season.recordings import Recording, State
+
+_RECENT = 2000
+"""The corrections in which the lab's own behaviours are looked for."""
+
+
+def entry_to_write_on(site: Site, db: sa.Connection, caller: Caller, video: int, last_frame: int) -> int:
+    """The library entry of a job's video, which is made if need be."""
+    row = subject(db, caller, video)
+    owned_job(db, caller, row.job_id)
+    facts = summary_of(row.video_file, index_of(site, row))
+    if last_frame >= facts.frames:
+        raise Refused("invalid", f"there is no frame {last_frame}; the video has frames 0 to {facts.frames - 1}")
+    return shelve(db, site.now(), row.owner_id, NewEntry(name=row.name, sha256=row.video_file), facts)
+
+
+def correct(site: Site, caller: Caller, video: int, correction: Correction) -> None:
+    with site.database.write() as db:
+        entry = entry_to_write_on(site, db, caller, video, max(mark.end_frame for mark in correction.marks))
+        values = {"entry_id": entry, "reviewer": caller.name, "created": site.now()}
+        db.execute(corrections.insert().values(**values, **correction.model_dump(mode="json")))
+
+
+def take_back(site: Site, caller: Caller, video: int, correction: int) -> None:
+    with site.database.write() as db:
+        own = corrections.c.entry_id == entry_to_write_on(site, db, caller, video, 0)
+        if not db.execute(corrections.delete().where(own, corrections.c.id == correction)).rowcount:
+            raise Refused("not_found", f"the video has no correction {correction}; load its review again")
+
+
+def _corrections_by(owner: int) -> "sa.Select[Row]":
+    return sa.select(corrections, entries.c.sha256).join(entries).where(entries.c.account_id == owner)
+
+
+def marks_of(db: sa.Connection, owner: int, digests: Iterable[str]) -> dict[str, list[Signed]]:
+    """Oldest first, for each of the videos that has any."""
+    marks = defaultdict(list)
+    for batch in batches(set(digests)):
+        for row in db.execute(_corrections_by(owner).where(entries.c.sha256.in_(batch)).order_by(corrections.c.id)):
+            marks[row.sha256] += [Signed(Mark(**mark), row.reviewer) for mark in row.marks]
+    return dict(marks)
+
+
+def last_correction(db: sa.Connection, video: Row) -> int | None:
+    newest = _corrections_by(video.owner_id).where(entries.c.sha256 == video.video_file)
+    number: int | None = db.scalar(newest.order_by(corrections.c.id.desc()).limit(1))
+    return number
+
+
+def behaviours_of(db: sa.Connection, owner: int) -> dict[str, State]:
+    known = {name: meaning.state for name, meaning in BEHAVIOURS.items()}
+    rows = db.execute(_corrections_by(owner).order_by(corrections.c.id.desc()).limit(_RECENT)).all()
+    own = {mark["behaviour"]: mark["state"] for row in rows[::-1] for mark in row.marks}
+    return known | {name: State(state) for name, state in sorted(own.items()) if name not in known}
+
+
+def reviewed_videos(site: Site, db: sa.Connection, videos: list[int]) -> dict[int, list[Bout]]:
+    """What people have said of some jobs' videos, for those of which they have said anything."""
+    own = (entries.c.sha256 == job_videos.c.video_file, entries.c.account_id == jobs.c.owner_id)
+    corrected = sa.exists().where(*own, corrections.c.entry_id == entries.c.id)
+    reviewed = {}
+    for row in db.execute(SUBJECTS.where(job_videos.c.id.in_(videos), corrected)).all():
+        marks = marks_of(db, row.owner_id, [row.video_file])[row.video_file]
+        reviewed[row.id] = lay_over([], marks, index_of(site, row).times)
+    return reviewed
+
+
+def with_corrections(recording: Recording, reviewed: list[Bout] | None) -> Recording:
+    if not reviewed:
+        return recording
+    return replace(recording, stretches=[*recording.stretches, *reviewed_stretches(recording.stretches, reviewed)])

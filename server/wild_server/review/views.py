@@ -1,0 +1,96 @@
+"""A video's corrected bouts and its chart, and a job's queue of doubts."""
+
+import heapq
+import json
+from collections.abc import Iterator
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from wild_server.jobs.access import visible_job
+from wild_server.jobs.results import result_file
+from wild_server.people.tokens import Caller
+from wild_server.review.bouts import Signed, doubt, lay_over
+from wild_server.review.corrections import behaviours_of, last_correction, marks_of
+from wild_server.review.subjects import index_of, merged_subjects, model_bouts, subject
+from wild_server.site import Site
+from wild_server.storage.database import Row
+from wild_shared.protocol.review import Bout, Chart, Doubt, Queue, Review
+from wild_shared.records import Array
+from wild_shared.results.outputs import RECORD_FILE, SCAN_FILE
+from wild_shared.results.series import Series
+from wild_shared.tables import format_table
+
+CHART_GROUPS = 1000
+
+
+def review_of(site: Site, caller: Caller, video: int) -> Review:
+    with site.database.read() as db:
+        row = subject(db, caller, video)
+        marks = marks_of(db, row.owner_id, [row.video_file])
+        last, behaviours = last_correction(db, row), behaviours_of(db, row.owner_id)
+    events, record = (result_file(site, caller, row.job_id, video, name) for name in ("events.csv", RECORD_FILE))
+    notes = json.loads(site.files.path(record).read_bytes())["notes"]
+    return Review(bouts=_corrected(site, row, marks, events), notes=notes, last_correction=last, behaviours=behaviours)
+
+
+def bouts_table(site: Site, caller: Caller, video: int) -> bytes:
+    bouts = review_of(site, caller, video).bouts
+    return format_table(list(Bout.model_fields), (bout.model_dump(mode="json").values() for bout in bouts))
+
+
+def _corrected(site: Site, video: Row, marks: dict[str, list[Signed]], events: str | None = None) -> list[Bout]:
+    found = model_bouts(site, video, events)
+    if video.video_file not in marks:
+        return found
+    index = index_of(site, video)
+    return lay_over(found, marks[video.video_file], index.times if index.timed else None)
+
+
+def queue_of(site: Site, caller: Caller, job: int, limit: int) -> Queue:
+    with site.database.read() as db:
+        owner, rows = visible_job(db, caller, job).owner_id, merged_subjects(db, job)
+        marks = marks_of(db, owner, (row.video_file for row in rows))
+    left = 0
+
+    def unreviewed() -> Iterator[tuple[Row, Bout]]:
+        nonlocal left
+        for row in rows:
+            # While units are still out, unknown time is only waiting for them.
+            settled = row.validated + row.failed == row.units
+            for bout in _corrected(site, row, marks):
+                if bout.reviewer is None and (settled or bout.confidence is not None):
+                    left += 1
+                    yield row, bout
+
+    first = heapq.nsmallest(limit, unreviewed(), key=lambda pair: doubt(pair[1]))
+    return Queue(left=left, doubts=[Doubt(video=row.id, name=row.name, bout=bout) for row, bout in first])
+
+
+def chart_of(site: Site, caller: Caller, video: int, start: int, end: int) -> Chart:
+    with site.database.read() as db:
+        job = subject(db, caller, video).job_id
+    frames, times, red = _red_totals(site.files.path(result_file(site, caller, job, video, SCAN_FILE)))
+    low, high = np.searchsorted(frames, [start, end + 1]).tolist()
+    shown = max(low - 1, 0) + extremes(red[max(low - 1, 0) : high + 1], CHART_GROUPS)
+    totals = [None if total < 0 else total for total in red[shown].tolist()]
+    return Chart(frames=frames[shown].tolist(), seconds=times[shown].round(3).tolist(), red=totals)
+
+
+def extremes(values: Array, groups: int) -> Array:
+    """The places of both ends, and of the least and greatest value in each of at most `groups` runs."""
+    if len(values) <= 2 * groups:
+        return np.arange(len(values))
+    size = -(-len(values) // groups)
+    table = np.pad(values, (0, -len(values) % size), "edge").reshape(-1, size)
+    starts = np.arange(len(table)) * size
+    return np.unique(np.concatenate([[0, len(values) - 1], starts + table.argmin(1), starts + table.argmax(1)]))
+
+
+@lru_cache(maxsize=4)
+def _red_totals(path: Path) -> tuple[Array, Array, Array]:
+    """Frames, their times, and their totals, which are -1 where unknown."""
+    series = Series.from_bytes(path.read_bytes())
+    red = np.where(series.features["decoded"], series.features["red"].astype(np.int64), -1)
+    return series.frames.copy(), series.times.copy(), red
