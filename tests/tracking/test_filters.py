@@ -12,7 +12,7 @@ from wild_kernels.tracking.correlation import Filter, peak_shift, spectrum
 from wild_kernels.tracking.frames import Frame
 from wild_kernels.tracking.hog import hog
 from wild_kernels.tracking.reliability import Reliability, quality
-from wild_kernels.tracking.scale import ScaleFilter
+from wild_kernels.tracking.scale import ASPECT, SIZE, ScaleFilter
 from wild_shared.video.picture import Picture
 
 SIGMA = np.array([0.1, 0.1])
@@ -76,13 +76,13 @@ def test_hog_puts_a_ramp_in_the_bin_of_its_direction(direction):
     assert (cell[:18].argmax(), cell[18:27].argmax()) == (direction, direction % 9)
 
 
-@pytest.mark.parametrize("factor", [0.92, 1.0, 1.08])
-def test_the_scale_filter_measures_a_zoom(factor):
+@pytest.mark.parametrize(("axes", "factors"), [(SIZE, (0.92, 0.92)), (SIZE, (1.08, 1.08)), (ASPECT, (1.06, 0.94))])
+def test_the_scale_filters_measure_a_zoom_and_a_stretch(axes, factors):
     picture, rect = cv2.GaussianBlur(texture(200, 200), (0, 0), 1.5), np.array([100.0, 100, 70, 50])
-    zoomed = cv2.warpAffine(picture, cv2.getRotationMatrix2D((99.5, 99.5), 0, factor), (200, 200))
-    scale = ScaleFilter(Frame(Picture.from_rgb(picture)), rect)
+    zoomed = cv2.warpAffine(picture, np.column_stack([np.diag(factors), 99.5 * (1 - np.array(factors))]), (200, 200))
+    scale = ScaleFilter(Frame(Picture.from_rgb(picture)), rect, axes)
 
-    assert scale.adapt(Frame(Picture.from_rgb(zoomed)), rect, learn=False) == pytest.approx(factor, abs=0.025)
+    assert scale.adapt(Frame(Picture.from_rgb(zoomed)), rect) == pytest.approx(factors, abs=0.025)
 
 
 @given(st.integers(0, 50), st.integers(0, 30), st.sampled_from([1, 2, 4]))

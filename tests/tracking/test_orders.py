@@ -1,11 +1,11 @@
 """A track job: the coordinator's side through its API, and the whole way with real processes."""
 
+import re
 import time
 
 import pytest
 
 import wild
-from meadow import film, walk
 from processes import Cluster, run, until
 from served import served
 from wild_server.scheduling.leases import LEASE_S
@@ -98,34 +98,45 @@ def test_an_order_that_cannot_work_is_refused_at_once(api, fields, cause):
     assert response.status_code == 422 and cause in response.json()["reason"]
 
 
-def test_a_track_job_survives_the_death_of_its_volunteer_and_equals_a_local_track(tmp_path):
-    truths = film(video := tmp_path / "a.mp4", [(100, 70)] * 480 + walk(40, (100, 70)))
-    box = ",".join(map(str, truths[0]))
-    eager = "from wild_kernels.tracking import unit; unit.CHECKPOINT_S = 0; from wild_client.cli import main; main()"
-    (tmp_path / "eager.py").write_text(eager)
-    with pytest.MonkeyPatch.context() as patch, Cluster(tmp_path) as cluster, cluster.coordinator() as lab:
-        patch.chdir(tmp_path)
-        job = [video, "--box", box, "--submit", "-o", tmp_path / "a.csv", "--picture", tmp_path / "a.png"]
-        submitting = cluster.start("track", "wild", "track", *job, *cluster.access())
-        cluster.configure("one", "low_priority = false")
-        house = ["run", "--data", tmp_path / "one", *cluster.access("one", "house")]
-        cluster.start("one", "eager", *house)
-        until(lambda: lab.jobs() and lab.job(1).frames_done > 250)
-        cluster.kill("one")
-        assert lab.job(1).state == "running"
-        cluster.start("one", "wild_client", *house)
-        seen = set()
-        until(lambda: seen.add(lab.job(1).frames_done) or submitting.poll() is not None)
+VOLUNTEER = """
+import os, threading
+from wild_client import cli, orders
+from wild_kernels.tracking import unit
 
-        assert submitting.returncode == 0, cluster.output("track")
-        assert min(seen) > 250
-        assert run("wild", "fetch", 1, "-o", tmp_path / "all", *cluster.access()).returncode == 0
-        assert not until(lambda: [list((tmp_path / "one" / "work").iterdir())])[0]
+unit.LEG, unit.CHECKPOINT_S, orders.PROGRESS_S = 10, 0, 0
+keep, advance = orders.Desk.keep, orders.Desk.advance
+orders.Desk.advance = lambda desk, done: (print("at", done, flush=True), advance(desk, done))
+if os.path.exists("stall"):
+    orders.Desk.keep = lambda *given: (keep(*given), print("kept", flush=True), threading.Event().wait())
+cli.main()
+"""
+"""`wild-client` with short legs. It says where it is, and can hang after its first checkpoint."""
+
+
+def test_a_track_job_survives_the_death_of_its_volunteer_and_equals_a_local_track(stroll, tmp_path, monkeypatch):
+    video, truths = stroll
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("wild_kernels.tracking.unit.LEG", 10)
+    (tmp_path / "volunteer.py").write_text(VOLUNTEER)
+    (tmp_path / "stall").touch()
+    with Cluster(tmp_path) as cluster, cluster.coordinator() as lab:
+        job = [video, "--box", ",".join(map(str, truths[0])), "--submit", "-o", "a.csv", "--film", "a.mp4"]
+        submitting = cluster.start("track", "wild", "track", *job, *cluster.access())
+        house = ["run", "--data", "house", *cluster.access("house", "house")]
+        cluster.configure("house", "low_priority = false")
+        cluster.start("first", "volunteer", *house)
+        until(lambda: "kept" in cluster.output("first"))
+        cluster.kill("first")
+        assert (lab.job(1).state, lab.job(1).frames_done) == ("running", 11)
+        (tmp_path / "stall").unlink()
+        cluster.start("second", "volunteer", *house)
+
+        assert submitting.wait(120) == 0, cluster.output("track")
+        assert re.findall(r"^at (\d+)", cluster.output("second"), re.MULTILINE)[0] == "12"
+        assert run("wild", "fetch", 1, "-o", "all", *cluster.access()).returncode == 0
+        until(lambda: not any((tmp_path / "house" / "work").iterdir()))
 
     assert (tmp_path / "a.csv").read_bytes() == wild.track(video, truths[0]).to_csv()
-    assert {path.name for path in (tmp_path / "all").iterdir()} == {
-        "track.csv",
-        "motion.csv",
-        "track.png",
-        "summary.json",
-    }
+    assert (tmp_path / "a.mp4").read_bytes() == (tmp_path / "all" / "track.mp4").read_bytes()
+    names = {path.name for path in (tmp_path / "all").iterdir()}
+    assert names == {"track.csv", "motion.csv", "track.png", "track.mp4", "summary.json"}

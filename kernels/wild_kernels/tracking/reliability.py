@@ -9,8 +9,8 @@ from wild_shared.records import Array
 
 ALPHA = 0.8
 """The paper's alpha 1 and alpha 2."""
-_RATE = 0.1
-"""The means reach back about ten frames."""
+_RATE = 0.02
+"""The means reach back about fifty frames."""
 
 
 def quality(response: Array) -> Array:
@@ -33,5 +33,5 @@ class Reliability(Stateful):
         """A quality as shares of the means."""
         return np.asarray(measured / np.maximum(self.means, 1e-9))
 
-    def trusts(self, measured: Array, alpha: float = ALPHA) -> bool:
-        return bool((self.standing(measured) > alpha).all())  # Eq. 10 and 11
+    def trusts(self, measured: Array) -> bool:
+        return bool((self.standing(measured) > ALPHA).all())  # Eq. 10 and 11

@@ -9,7 +9,7 @@ from wild_kernels.tracking.correlation import Filter, peak_shift, spectrum
 from wild_kernels.tracking.frames import Frame, Rect, clipped, grid_for, grown, moved
 from wild_kernels.tracking.hog import CELL, hog
 from wild_kernels.tracking.reliability import Reliability, quality
-from wild_kernels.tracking.scale import ScaleFilter
+from wild_kernels.tracking.scale import ASPECT, SIZE, ScaleFilter
 from wild_kernels.tracking.state import Sighting, Tracker
 from wild_shared.records import Array
 
@@ -37,7 +37,7 @@ class Rfcft(Tracker):
         self, backbone: Backbone, frame: Frame, rect: Rect, *, update: bool = True, selection: bool = True
     ) -> None:
         self._backbone, self._update, self._fusions = backbone, update, FUSIONS[: 2 if selection else 1]
-        self.rect, self._first_width = rect, rect[2]
+        self.rect, self._size_limits = rect, np.outer(SCALE_RANGE, rect[2:])
         # A target that is large already needs less room to move in.
         self._padding = np.clip(frame.size / rect[2:], 1.8, WINDOW)
         window = grown(rect, self._padding)
@@ -47,7 +47,8 @@ class Rfcft(Tracker):
         self._sigma = LABEL_SIGMA * np.sqrt(rect[2] * rect[3]) / window[2:]
         samples = self._samples(frame, window)
         self.filters = [Filter(sample, self._sigma) for sample in samples]
-        self.scale, self.reliability = ScaleFilter(frame, rect), Reliability()
+        self.scales = [ScaleFilter(frame, rect, axes) for axes in (SIZE, ASPECT)]
+        self.reliability = Reliability()
         self._remember(samples, np.zeros(2), 0)
 
     def follow(self, frames: Iterable[Frame]) -> Iterator[Sighting]:
@@ -70,10 +71,10 @@ class Rfcft(Tracker):
         shift = peak_shift(response)
         rect = moved(self.rect, shift * window[2:])
         rect[:2] = np.clip(rect[:2], 0, frame.size)
-        factor = self.scale.adapt(frame, rect, learn=learn)
-        lowest, highest = np.array(SCALE_RANGE) * self._first_width / rect[2]
-        self.rect = grown(rect, np.clip(factor, lowest, highest))
+        self.rect = rect
         if learn:
+            for scale in self.scales:
+                rect[2:] = np.clip(rect[2:] * scale.adapt(frame, rect), *self._size_limits)
             for each, sample in zip(self.filters, samples, strict=True):
                 each.learn(sample, shift, RATE)
         if reliable:
