@@ -2,14 +2,18 @@
 
 import os
 import sys
-
-import typer
+from typing import TYPE_CHECKING
 
 from wild_shared.errors import WildError
 
+if TYPE_CHECKING:
+    import typer
 
-def new_app(description: str) -> typer.Typer:
+
+def new_app(description: str) -> "typer.Typer":
     """A command group with plain help, which starts several times faster than the styled kind."""
+    import typer  # here, because worker processes need only `explain`
+
     return typer.Typer(
         help=description,
         no_args_is_help=True,
@@ -19,7 +23,7 @@ def new_app(description: str) -> typer.Typer:
     )
 
 
-def run(app: typer.Typer) -> None:
+def run(app: "typer.Typer") -> None:
     """Run a command; a failure that the user can mend is one line on standard error and exit status 1."""
     # Nothing here multiplies large matrices, and NumPy's idle threads would spin while the command starts.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
