@@ -13,6 +13,7 @@ MAX_TABLE_BYTES = 64 << 20
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _TITLE_LINES = 200
 """How far down the header may stand."""
+_SPREADSHEET_ERROR = re.compile(r"#(N/?[AV]|[A-Z/0]+[!?])")
 _SYNONYMS = {"width": "w", "height": "h", "start": "start_frame", "end": "end_frame", "file": "video"}
 
 
@@ -21,13 +22,15 @@ class Row:
     place: str
     """The file and row, for messages."""
     cells: dict[str, str]
+    separator: str = ","
 
     def error(self, problem: str) -> LabelError:
         return LabelError(f"{self.place}: {problem}")
 
     def number(self, column: str) -> float:
         text = self.cells.get(column, "").replace("\N{MINUS SIGN}", "-")
-        if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text) and not re.fullmatch(r"\d+\.\d*[1-9]\d*", text):
+        # Where commas separate the cells, a point is a decimal point.
+        if re.fullmatch(r"[1-9]\d{0,2},\d{3}" if self.separator == "," else r"[1-9]\d?[.,]\d{3}", text):
             raise self.error(f"{column} is {text!r}, which may be thousands or decimals; write it without a separator")
         if not re.fullmatch(r"[+-]?(\d{1,15}([.,]\d*)?|[.,]\d+)([eE][+-]?\d{1,2})?", text):
             raise self.error(f"{column} is {repr(text) if text else 'empty'}; it should be a plain number")
@@ -53,7 +56,7 @@ def read_table(
             for line, cells in rows:
                 header = [_column_name(cell, synonyms) for cell in cells]
                 if set(columns) <= set(header):
-                    return header, _body(path, header, rows, synonyms, comment)
+                    return header, _body(path, header, rows, synonyms, comment, separator)
                 if line >= _TITLE_LINES:
                     break
     except OSError as error:
@@ -75,15 +78,22 @@ def _column_name(cell: str, synonyms: Mapping[str, str]) -> str:
 
 
 def _body(
-    path: Path, header: list[str], rows: Iterator[tuple[int, list[str]]], synonyms: Mapping[str, str], comment: str
+    path: Path,
+    header: list[str],
+    rows: Iterator[tuple[int, list[str]]],
+    synonyms: Mapping[str, str],
+    comment: str,
+    separator: str,
 ) -> list[Row]:
     if repeated := [name for name in header if name and header.count(name) > 1]:
         raise LabelError(f"{path} has two columns named {repeated[0]}; rename or delete one")
     body = []
     for line, cells in rows:
-        if not any(cells) or cells[0].startswith(comment) or [_column_name(cell, synonyms) for cell in cells] == header:
+        if not any(cells) or [_column_name(cell, synonyms) for cell in cells] == header:
             continue
-        row = Row(f"{path} row {line}", dict(zip(header, cells, strict=False)))
+        if cells[0].startswith(comment) and not _SPREADSHEET_ERROR.fullmatch(cells[0]):
+            continue
+        row = Row(f"{path} row {line}", dict(zip(header, cells, strict=False)), separator)
         if any(cells[len(header) :]):
             raise row.error(f"it has {len(cells)} values under {len(header)} headings; quote values that hold a comma")
         body.append(row)

@@ -54,6 +54,8 @@ def test_a_box_that_runs_a_little_over_the_edge_is_trimmed(read):
         ("frame,x,y,w,h\n10,1,1,9,9", None, "row 2: frame is 10, but the video has frames 0 to 9"),
         ("frame,x,y,w,h\n1,1,ten,9,9", None, "row 2: y is 'ten'"),
         ("frame,x,y,w,h\n1,1,nan,9,9", None, "row 2: y is 'nan'"),
+        ("frame,x,y,w,h\n#N/A,1,1,9,9", None, "row 2: frame is '#N/A'"),
+        ("frame;x;y;w;h\n1;1.118;1;9;9", None, "row 2: x is '1.118', which may be thousands or decimals"),
         ("frame,x,y,w,h\n1,1,1,9", None, "row 2: h is empty"),
         ("frame,x,y,w,h\n1.5,1,1,9,9", None, "row 2: frame is '1.5'; it should be a whole number"),
         ("frame;x;y;w;h\n1.000;1;1;9;9", None, "row 2: frame is '1.000', which may be thousands or decimals"),
