@@ -9,7 +9,7 @@ from fastapi.staticfiles import StaticFiles
 from wild_server.api import files, jobs, library, orders, people, review, seasons, work
 from wild_server.api.errors import HANDLED, refusal_for
 from wild_server.api.gate import Gate
-from wild_server.pages import routes as pages
+from wild_server.pages import entrance, fleet, research
 from wild_server.site import Site
 from wild_shared import __version__
 from wild_shared.protocol.base import API, PROTOCOL, Health, Refusal
@@ -36,7 +36,8 @@ def create_app(site: Site) -> FastAPI:
         app.add_exception_handler(kind, _refuse)
     for module in (files, jobs, orders, library, review, seasons, work, people):
         app.include_router(module.router, prefix=API, responses=_REFUSALS)
-    app.include_router(pages.router, include_in_schema=False)
+    for pages in (entrance, fleet, research):
+        app.include_router(pages.router, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[("wild_server.pages", "static")]))
 
     @app.get("/health", tags=["health"])

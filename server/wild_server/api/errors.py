@@ -23,12 +23,12 @@ def refusal_for(request: Request, error: Exception) -> JSONResponse:
         code = _FRAMEWORK_CODES.get(error.status_code, "invalid")
         reason = error.detail if code == "too_large" else f"{error.detail}; see /docs for the routes"
         return JSONResponse(Refusal(code=code, reason=reason).model_dump(), error.status_code, error.headers)
-    refused = _as_refused(error)
+    refused = as_refused(error)
     body = Refusal(code=refused.code, reason=one_line(str(refused)))
     return JSONResponse(body.model_dump(), refused.status, _HEADERS.get(refused.status))
 
 
-def _as_refused(error: Exception) -> Refused:
+def as_refused(error: Exception) -> Refused:
     if isinstance(error, Refused):
         return error
     if isinstance(error, InputError):

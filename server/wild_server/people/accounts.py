@@ -77,11 +77,6 @@ def list_accounts(db: sa.Connection, now: float, after: int, limit: int) -> list
     return describe_accounts(db, now, page)
 
 
-def leading_volunteers(db: sa.Connection, now: float, limit: int) -> list[Account]:
-    computing = sa.select(accounts).where(accounts.c.role.in_([Role.VOLUNTEER, Role.HOUSE]))
-    return describe_accounts(db, now, computing.order_by(accounts.c.windows.desc(), accounts.c.id).limit(limit))
-
-
 def describe_accounts(db: sa.Connection, now: float, query: sa.Select[Row]) -> list[Account]:
     rows = db.execute(query).mappings().all()
     owned = defaultdict(list)

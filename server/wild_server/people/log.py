@@ -10,7 +10,11 @@ def record(db: sa.Connection, now: float, actor: str, action: str, detail: str) 
     db.execute(log.insert().values(time=now, actor=actor, action=action, detail=detail))
 
 
-def entries(db: sa.Connection, before: int | None, limit: int) -> list[LogEntry]:
+def entries(db: sa.Connection, before: int | None, limit: int, containing: str = "") -> list[LogEntry]:
     """Newest first."""
     query = sa.select(log).where(log.c.id < before if before else sa.true()).order_by(log.c.id.desc()).limit(limit)
+    if containing:
+        query = query.where(
+            (log.c.actor + " " + log.c.action + " " + log.c.detail).icontains(containing, autoescape=True)
+        )
     return [LogEntry(**row) for row in db.execute(query).mappings()]

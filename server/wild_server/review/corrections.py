@@ -55,7 +55,7 @@ def _corrections_by(owner: int) -> "sa.Select[Row]":
 
 def marks_of(db: sa.Connection, owner: int, digests: Iterable[str]) -> dict[str, list[Signed]]:
     """Oldest first, for each of the videos that has any."""
-    marks = defaultdict(list)
+    marks: dict[str, list[Signed]] = defaultdict(list)
     for batch in batches(set(digests)):
         for row in db.execute(_corrections_by(owner).where(entries.c.sha256.in_(batch)).order_by(corrections.c.id)):
             marks[row.sha256] += [Signed(Mark(**mark), row.reviewer) for mark in row.marks]

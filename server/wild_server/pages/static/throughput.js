@@ -1,0 +1,14 @@
+import { plot } from "./plot.js";
+import { $ } from "./tools.js";
+
+const MINUTES = 15;
+const across = { incrs: [1, 3, 5], values: (_, ticks) => ticks.map((tick) => (tick ? `${-tick} min ago` : "now")), space: 100 };
+const chart = plot($("#throughput"), { tint: "good", across, cursor: { show: false } });
+
+function draw() {
+  const rates = $("#figures").dataset.rates.split(",").map(Number);
+  chart.setData([rates.map((_, step) => ((step + 1 - rates.length) * MINUTES) / rates.length), rates]);
+}
+
+draw();
+document.addEventListener("htmx:afterRequest", draw);
