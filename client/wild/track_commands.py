@@ -78,7 +78,7 @@ def track(
     facts = Motion.of(found, px_per_m).summary()
     if facts["undecoded"]:
         _note(f"{facts['undecoded']:,} frames are damaged; their box and confidence are empty")
-    speed = f" at a mean {facts['mean_speed']:,.4g} {facts['speed_unit']}" if facts["mean_speed"] else ""
+    speed = f" at a mean {facts['mean_speed']:,.2f} {facts['speed_unit']}" if facts["mean_speed"] else ""
     print(
         f"Found in {facts['found']:,} of {facts['frames']:,} frames, in {time.monotonic() - started:.1f} s. "
         f"It moved {facts['distance']:,.{2 if px_per_m else 0}f} {facts['distance_unit']}{speed}. The track is {output}"

@@ -65,7 +65,8 @@ def evaluate_tracker(
 ) -> Evaluation:
     """Start each method on each sequence's first box, times `loosen` each way, and never correct it.
 
-    `backbone` is for the methods that can use it. `output` gets `scores.json`, `plots.png` and a plot for each attribute.
+    `backbone` is for the methods that can use it.
+    `output` gets `scores.json`, `plots.png` and a plot for each attribute.
     """
     truths = find_truths(Path(folder))
     networks = _backbones(methods, backbone, on_note)

@@ -24,8 +24,8 @@ GONE_S = 0.5
 def with_tracked_labels(
     video: LabelledVideo, box: Sequence[float], frame: int, progress: bool, on_note: Callable[[str], None]
 ) -> LabelledVideo:
-    reach = {"first": max(frame - REACH, 0), "last": frame + REACH}
-    found = track(video.path, box, frame=frame, progress=progress, on_note=on_note, **reach)
+    first, last = max(frame - REACH, 0), frame + REACH
+    found = track(video.path, box, frame=frame, first=first, last=last, progress=progress, on_note=on_note)
     margin = round(GONE_S * video.index.frame_count / video.index.times[-1])
     labels = add_track(video.labels, found, frame, margin)
     counts = [int((labels.presence == answer).sum()) for answer in (PRESENT, EMPTY)]

@@ -34,7 +34,7 @@ def submit_track(
     on_note: Callable[[str], None] | None = None,
     **options: Any,
 ) -> Job:
-    """`wild.track` as a job. If any file is named, wait for the job and write it. Calling again takes up the same job."""
+    """`wild.track` as a job, which is waited for if any file is named. Calling again takes up the same job."""
     path, settings = Path(video), TrackSettings.of(box=tuple(box), **options)
     wanted = {"track.csv": output, "track.png": picture, "track.mp4": film, "motion.csv": motion}
     check_outputs(path, *wanted.values())

@@ -99,8 +99,8 @@ def test_an_order_that_cannot_work_is_refused_at_once(api, fields, cause):
 
 
 VOLUNTEER = """
-import os, threading
-from wild_client import cli, orders
+import os, pathlib, sys, threading
+from wild_client import connection, daemon, home, orders
 from wild_kernels.tracking import unit
 
 unit.LEG, unit.CHECKPOINT_S, orders.PROGRESS_S = 10, 0, 0
@@ -108,9 +108,9 @@ keep, advance = orders.Desk.keep, orders.Desk.advance
 orders.Desk.advance = lambda desk, done: (print("at", done, flush=True), advance(desk, done))
 if os.path.exists("stall"):
     orders.Desk.keep = lambda *given: (keep(*given), print("kept", flush=True), threading.Event().wait())
-cli.main()
+daemon.Daemon(home.Home(pathlib.Path("house")), connection.Connection(*sys.argv[1:])).run()
 """
-"""`wild-client` with short legs. It says where it is, and can hang after its first checkpoint."""
+"""The daemon with short legs. It says where it is, and can hang after its first checkpoint."""
 
 
 def test_a_track_job_survives_the_death_of_its_volunteer_and_equals_a_local_track(stroll, tmp_path, monkeypatch):
@@ -122,8 +122,7 @@ def test_a_track_job_survives_the_death_of_its_volunteer_and_equals_a_local_trac
     with Cluster(tmp_path) as cluster, cluster.coordinator() as lab:
         job = [video, "--box", ",".join(map(str, truths[0])), "--submit", "-o", "a.csv", "--film", "a.mp4"]
         submitting = cluster.start("track", "wild", "track", *job, *cluster.access())
-        house = ["run", "--data", "house", *cluster.access("house", "house")]
-        cluster.configure("house", "low_priority = false")
+        house = cluster.address, cluster.token("house", "house")
         cluster.start("first", "volunteer", *house)
         until(lambda: "kept" in cluster.output("first"))
         cluster.kill("first")

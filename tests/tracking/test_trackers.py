@@ -12,6 +12,8 @@ from wild_kernels.tracking.sequences import read_sequence
 from wild_kernels.tracking.unit import as_row
 from wild_shared.video.picture import Picture
 
+METHODS = ("rfcft", "rfcft-nf")
+
 
 def follow(method, backbone, pictures, box, loosen=1):
     """The boxes of all pictures but the first, and the tracker."""
@@ -48,9 +50,6 @@ def test_only_rfcft_with_selection_listens_to_hog(monkeypatch):
     without = {method: follow(method, backbone, pictures, truths[0])[1].reliability.means for method in METHODS}
 
     assert [(with_hog[method] == without[method]).all() for method in METHODS] == [False, True]
-
-
-METHODS = ("rfcft", "rfcft-nf")
 
 
 @pytest.mark.parametrize("loosen", [1, 1.2])

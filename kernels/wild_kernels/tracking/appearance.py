@@ -6,12 +6,13 @@ import cv2
 import numpy as np
 
 from wild_kernels.tracking.frames import Rect
-from wild_kernels.tracking.outline import Expectation, find_outline
+from wild_kernels.tracking.outline import KIN, Expectation, find_outline
 from wild_kernels.tracking.state import Stateful
 from wild_kernels.tracking.views import View
 from wild_shared.records import Array
 
 RIDGE = 0.002
+"""Against the mean, not the sum, of the squared errors."""
 KIND_RIDGE = 0.1
 """So strong that the ground inside the first box cannot be learnt by heart."""
 FIRST_SHARE = 0.3
@@ -19,8 +20,9 @@ FIRST_SHARE = 0.3
 RATE = 0.2
 COLOUR_WEIGHT = 0.6
 COLOUR_RATE = 0.3
-KIN = 0.3
-SPARE = 0.5
+KIN_WEIGHT = 0.3
+"""How far kinship lifts a weaker score, which keeps legs and tails from wearing away."""
+SAME_AS_GROUND = 0.88
 MOST_LOOKS = 64
 NEW_LOOK = 0.9
 """A look that is less like every known one than this is remembered."""
@@ -37,7 +39,7 @@ class Appearance(Stateful):
         in_box = np.concatenate([view.coarse(view.inside(rect)).ravel() for view in views])
         self.kind = self.weights = _kind(rows, gram, in_box)
         box = near.inside(rect)
-        outline = box & (near.fine(self.kinship(near)) > 0.5)
+        outline = box & (near.fine(self.kinship(near)) > KIN)
         for _ in range(2):
             if outline.any():
                 self.colours = _histograms(near, outline)
@@ -48,6 +50,7 @@ class Appearance(Stateful):
         self.first_sums = np.column_stack([gram, target @ rows / len(rows)])
         self.sums = self.first_sums.copy()
         self.colours, self.looks = _histograms(near, outline), _mean_look(near, outline)[None]
+        self.first_colours = self.colours
         self._solve()
 
     def kinship(self, view: View) -> Array:
@@ -61,22 +64,27 @@ class Appearance(Stateful):
     def evidence(self, view: View, expected: Array) -> Array:
         """For each pixel, about 1 on the animal and 0 off it. Colour decides where the features are in doubt."""
         scores = self.scores(view)
-        scores = view.fine(scores + KIN * np.maximum(self.kinship(view) - scores, 0))
+        scores = view.fine(scores + KIN_WEIGHT * np.maximum(self.kinship(view) - scores, 0))
         # A new pose or light weakens all scores alike, which must not shrink the outline.
         level = max(np.quantile(scores[expected], 0.8), 0.6) if expected.any() else 1
         ground, animal = self.colours
         likeness = cv2.blur(((animal + 1e-5) / (animal + ground + 2e-5))[_bins(view)], (3, 3))
         return np.asarray(scores / level + COLOUR_WEIGHT * (likeness - 0.5), np.float32)
 
-    def confidence(self, view: View, outline: Array) -> float:
+    def likeness(self, view: View, outline: Array) -> float:
         """How like a known look the outlined thing is. The first frame caps it, so learning cannot drift far."""
         kinship = np.average(self.kinship(view), weights=view.coarse(outline) ** 2)
         return float(np.clip(min((self.looks @ _mean_look(view, outline)).max(), 2 * kinship), 0, 1))
 
+    def colour_faith(self, view: View, outline: Array) -> float:
+        """Below 1 if the outlined thing's colours have left the first frame's much further than the ground's have."""
+        ground, animal = np.sqrt(_histograms(view, outline) * self.first_colours).sum(axis=1)
+        return float(np.interp(animal / max(ground, 1e-6), (0.65, 0.85), (0.5, 1)))
+
     def learn(self, view: View, outline: Array, others: Array) -> None:
         target = view.coarse(outline)
         # What is of its kind but neither outlined nor a look-alike may be a part of it that was missed.
-        unsure = (target == 0) & (view.coarse(others) == 0) & (self.kinship(view) > SPARE)
+        unsure = (target == 0) & (view.coarse(others) == 0) & (self.kinship(view) > KIN)
         rows = _rows(view)[~unsure.ravel()]
         self.sums *= 1 - RATE
         self.sums += (RATE / len(rows) * rows.T) @ np.column_stack([rows, target[~unsure]])
@@ -89,6 +97,11 @@ class Appearance(Stateful):
         sums = FIRST_SHARE * self.first_sums + (1 - FIRST_SHARE) * self.sums
         gram = sums[:, :-1] + RIDGE * np.eye(len(sums), dtype=np.float32)
         self.weights = cv2.solve(gram, sums[:, -1:], flags=cv2.DECOMP_CHOLESKY)[1][:, 0]
+
+
+def stands_out(view: View, outline: Array) -> bool:
+    """False of a patch of ground among more of the same."""
+    return not outline.all() and bool(_mean_look(view, outline) @ _mean_look(view, ~outline) < SAME_AS_GROUND)
 
 
 def _kind(rows: Array, gram: Array, in_box: Array) -> Array:

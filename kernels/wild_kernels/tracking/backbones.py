@@ -29,7 +29,7 @@ class Backbone:
 
     def __init__(self, graph: Path, cores: int | None = None) -> None:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read on import
-        import onnxruntime
+        import onnxruntime  # type: ignore[import-untyped]
 
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()

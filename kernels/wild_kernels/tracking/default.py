@@ -5,12 +5,13 @@ lost:   nothing is learnt; a search window now and then -> a look at the best pl
 """
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from wild_kernels.tracking.appearance import Appearance
+from wild_kernels.tracking.appearance import Appearance, stands_out
 from wild_kernels.tracking.backbones import Backbone
 from wild_kernels.tracking.frames import Frame, Rect, at_edge, clipped, grown, moved
 from wild_kernels.tracking.guide import Guide
@@ -25,16 +26,17 @@ LONGEST_GAP = 8
 MOST_DOUBT = 1.2
 """The guide's shortfalls from a perfect peak, summed over frames, that call for a look."""
 KEEP, LEARN, FIND = 0.45, 0.55, 0.7
-"""The confidence needed to stay with the animal, to learn from it, and to find it again."""
+"""The likeness needed to stay with the animal, to learn from it, and to find it again."""
 SIZE_RATE, AREA_RATE = 0.1, 0.25
 """How fast the usual size and area follow the outline. A sudden shrinking is more often something in front."""
 MOSTLY_OUT = 0.4
 """At the frame's edge, an animal with less than this share of its usual area has left."""
 SEARCH_GAP = 3
+"""Frames between searches, at least."""
 SEARCH_PATCHES = 256
+WORTH_A_LOOK = 0.35
 HINDSIGHT = 16
 """Frames kept while the animal is lost, to follow it back through once it is found."""
-LOG = None
 _LOST = Sighting(None, 0.0)
 
 
@@ -43,7 +45,9 @@ class Finding(NamedTuple):
     outline: Array
     others: Array
     rect: Rect
+    likeness: float
     confidence: float
+    """The likeness, less any doubt about the colours. It is reported, and decides nothing."""
 
 
 class DefaultTracker(Tracker):
@@ -71,7 +75,7 @@ class DefaultTracker(Tracker):
                     continue
                 missed = [frame for frame, _ in carried[len(sightings) :]]
                 self.search.restart(missed[-1])
-            elif fresh := [frame for _, frame in zip(range(SEARCH_GAP), stream, strict=False)]:
+            elif fresh := list(islice(stream, SEARCH_GAP)):
                 missed += fresh
             else:
                 yield from [_LOST] * len(missed)
@@ -86,7 +90,7 @@ class DefaultTracker(Tracker):
         """The frames up to the next that needs a look, each with the guide's rectangle."""
         carried, rect, doubt = [], self.rect, 0.0
         for frame in stream:
-            before, (rect, (peak, _)) = rect, self.guide.carry(frame, moved(rect, self.velocity))
+            before, (rect, peak) = rect, self.guide.carry(frame, moved(rect, self.velocity))
             rect[:2] = np.clip(rect[:2], 0, frame.size)
             self.velocity = (rect[:2] - before[:2]) / 2
             carried.append((frame, rect))
@@ -115,11 +119,11 @@ class DefaultTracker(Tracker):
             return None
         view = look(self._backbone, frame, window, patches=SEARCH_PATCHES)
         scores = view.fine(self.appearance.scores(view) + self.appearance.kinship(view)) / 2
-        if scores.max() < 0.35:
+        if scores.max() < WORTH_A_LOOK:
             return None
         _, parts = cv2.connectedComponents((scores > 0.6 * scores.max()).astype(np.uint8))
         finding = self._find(frame, view.extent(parts == parts.flat[scores.argmax()]), anew=True)
-        return finding if finding and finding.confidence >= FIND else None
+        return finding if finding and finding.likeness >= FIND and stands_out(finding.view, finding.outline) else None
 
     def _return(self, missed: list[Frame], finding: Finding) -> list[Sighting]:
         """The animal is found in the last of these frames. Follow it back through the others."""
@@ -145,33 +149,21 @@ class DefaultTracker(Tracker):
         outline = find_outline(self.appearance.evidence(view, animal), expected)
         if not outline.any():
             return None
-        confidence = self.appearance.confidence(view, outline)
-        others = find_others(view.fine(self.appearance.kinship(view)), outline, expected)
-        if LOG is not None:
-            LOG.append(
-                (
-                    anew,
-                    confidence,
-                    np.average(self.appearance.kinship(view), weights=view.coarse(outline) ** 2),
-                    outline.sum() / expected.area,
-                    anew,
-                    view,
-                    outline,
-                    others,
-                )
-            )
+        likeness = self.appearance.likeness(view, outline)
         rect = view.extent(outline)
-        if confidence < KEEP or (at_edge(rect, frame.size) and outline.sum() < MOSTLY_OUT * expected.area):
+        if likeness < KEEP or (at_edge(rect, frame.size) and outline.sum() < MOSTLY_OUT * expected.area):
             return None
-        return Finding(view, outline, others, rect, confidence)
+        others = find_others(view.fine(self.appearance.kinship(view)), outline, expected)
+        return Finding(view, outline, others, rect, likeness, likeness * self.appearance.colour_faith(view, outline))
 
     def _adopt(self, frame: Frame, finding: Finding) -> None:
         self.rect, self.confidence = finding.rect, finding.confidence
         self.outline, self.others, self.window = finding.outline, finding.others, finding.view.window
         self.guide = Guide(frame, finding.rect)
         area = finding.outline.sum() * finding.view.pixel_area
-        if finding.confidence >= LEARN and area > WHOLE * self.usual_area:
+        if finding.likeness >= LEARN and area > WHOLE * self.usual_area:
             self.appearance.learn(finding.view, finding.outline, finding.others)
+        # An animal that shrinks at the edge is leaving, and will come back at its old size.
         pace = 0.1 if area < self.usual_area and at_edge(finding.rect, frame.size) else 1
         self.usual_size = self.usual_size + pace * SIZE_RATE * (finding.rect[2:] - self.usual_size)
         self.usual_area += pace * AREA_RATE * (area - self.usual_area)

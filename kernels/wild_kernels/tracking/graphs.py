@@ -17,8 +17,6 @@ _DEVIATION = np.array([58.395, 57.12, 57.375], np.float32)
 """ImageNet's, in grey levels."""
 _CLASSIFIERS = ("pre_logits.", "head.", "classifier.", "fc.")
 _HEAD_WIDTH = 64
-DEPTH = 1.0
-"""The share of a transformer's blocks that is run."""
 
 
 def build_graph(path: Path) -> bytes:
@@ -105,8 +103,7 @@ def _dinov2(weights: Weights) -> bytes:
     grid = graph.node("Add", graph.node("Transpose", patches, perm=[0, 2, 3, 1]), places)
     tokens = graph.node("Reshape", grid, np.array([-1, width]))
     tokens = graph.node("Concat", weights["embeddings.cls_token"][0] + first, tokens, axis=0)
-    blocks = _numbered(weights, "encoder.layer.", ".norm1.weight")
-    for block in blocks[: round(DEPTH * len(blocks))]:
+    for block in _numbered(weights, "encoder.layer.", ".norm1.weight"):
         tokens = _block(graph, weights, block, tokens, width)
     tokens = graph.node("Slice", _normed(graph, weights, "layernorm", tokens), np.array([1]), np.array([2**31]))
     features = graph.node("Reshape", graph.node("LpNormalization", tokens, axis=1), graph.node("Shape", places))

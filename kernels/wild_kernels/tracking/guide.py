@@ -20,11 +20,11 @@ class Guide(Stateful):
     def __init__(self, frame: Frame, rect: Rect) -> None:
         self.filter = Filter(_sample(frame, grown(rect, WINDOW)), _SIGMA)
 
-    def carry(self, frame: Frame, rect: Rect) -> tuple[Rect, Array]:
-        """The rectangle, moved to where the filter finds it near `rect`, and the response's quality."""
+    def carry(self, frame: Frame, rect: Rect) -> tuple[Rect, float]:
+        """The rectangle, moved to where the filter finds it near `rect`, and the response's peak."""
         window = grown(rect, WINDOW)
         response = self.filter.respond(_sample(frame, window), (2 * CELLS, 2 * CELLS))
-        return moved(rect, peak_shift(response) * window[2:]), quality(response)
+        return moved(rect, peak_shift(response) * window[2:]), float(quality(response)[0])
 
 
 def _sample(frame: Frame, window: Rect) -> Array:

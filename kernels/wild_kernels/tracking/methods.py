@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from wild_kernels.tracking.backbones import Backbone
 from wild_kernels.tracking.default import DefaultTracker

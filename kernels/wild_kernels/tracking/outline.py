@@ -7,7 +7,10 @@ import numpy as np
 
 from wild_shared.records import Array
 
+KIN = 0.5
+"""Kinship above this is an animal of the same kind."""
 LEVEL = 0.56
+"""Evidence above this is the animal."""
 CORE = 0.7
 """Parts that are joined only by weaker evidence than this are told apart."""
 FREE_REACH, REACH_COST = 0.1, 0.4
@@ -51,7 +54,7 @@ def find_outline(evidence: Array, expected: Expectation) -> Array:
 
 def find_others(kinship: Array, outline: Array, expected: Expectation) -> Array:
     """Look-alikes are first seen outside the animal's room, so that a part of it is never taken for one."""
-    apart = (kinship > 0.5) & (_distance(outline) > 2)
+    apart = (kinship > KIN) & (_distance(outline) > 2)
     _, parts = cv2.connectedComponents(cv2.morphologyEx(apart.astype(np.uint8), cv2.MORPH_OPEN, _SQUARE))
     areas, housed, known = _sums(parts, True, expected.room, expected.others)
     whole = outline.sum() > WHOLE * expected.area

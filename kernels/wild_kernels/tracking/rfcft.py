@@ -27,6 +27,8 @@ RATE = 0.01
 INPUT_SIDES = (112, 176)
 """The window goes to the backbone at its own size, within these."""
 SCALE_RANGE = (0.2, 5.0)
+ASPECT_PULL = 0.02
+"""Each frame, the box's shape returns this share of the way to the first, so that it cannot drift for ever."""
 _STRIDE = 16
 
 
@@ -38,6 +40,7 @@ class Rfcft(Tracker):
     ) -> None:
         self._backbone, self._update, self._fusions = backbone, update, FUSIONS[: 2 if selection else 1]
         self.rect, self._size_limits = rect, np.outer(SCALE_RANGE, rect[2:])
+        self._first_aspect = rect[2] / rect[3]
         # A target that is large already needs less room to move in.
         self._padding = np.clip(frame.size / rect[2:], 1.8, WINDOW)
         window = grown(rect, self._padding)
@@ -75,6 +78,7 @@ class Rfcft(Tracker):
         if learn:
             for scale in self.scales:
                 rect[2:] = np.clip(rect[2:] * scale.adapt(frame, rect), *self._size_limits)
+            rect[2:] *= (self._first_aspect * rect[3] / rect[2]) ** (ASPECT_PULL * np.array(ASPECT))
             for each, sample in zip(self.filters, samples, strict=True):
                 each.learn(sample, shift, RATE)
         if reliable:

@@ -20,8 +20,7 @@ _CELLS = 6000
 class Search(Stateful):
     def __init__(self, frame: Frame) -> None:
         self._size = grid_for(frame.whole, _CELLS)
-        self.seen = self._thumbnail(frame)
-        self.waited = np.full_like(self.seen, PATIENCE)
+        self.restart(frame)
 
     def restart(self, frame: Frame) -> None:
         """Make every place due."""

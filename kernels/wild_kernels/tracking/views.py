@@ -57,16 +57,16 @@ class View:
         return outside(np.array([x + w / 2, y + h / 2, w, h]), self.window, self.size)
 
 
-def window_around(rect: Rect, frame: Frame, context: float | None = None) -> Rect:
+def window_around(rect: Rect, frame: Frame, context: float = CONTEXT) -> Rect:
     """The margin is the same all round, and nothing is spent on what lies beyond the frame."""
-    margin = ((context or CONTEXT) - 1) * np.sqrt(rect[2] * rect[3])
+    margin = (context - 1) * np.sqrt(rect[2] * rect[3])
     sides = rect[2:] + margin
     sides = sides * max(LEAST_WINDOW / np.sqrt(sides.prod()), 1)
     return clipped(grown(rect, sides / rect[2:]), frame.size)
 
 
-def look(backbone: Backbone, frame: Frame, window: Rect, *, mirrored: bool = False, patches: int = 0) -> View:
-    columns, rows = grid_for(window, patches or PATCHES)
+def look(backbone: Backbone, frame: Frame, window: Rect, *, mirrored: bool = False, patches: int = PATCHES) -> View:
+    columns, rows = grid_for(window, patches)
     rgb = frame.rgb(window, (columns * PATCH, rows * PATCH))
     features = backbone(rgb[:, ::-1])[0][:, ::-1] if mirrored else backbone(rgb)[0]
     return View(window, features, cv2.resize(rgb, (columns * GRAIN, rows * GRAIN), interpolation=cv2.INTER_AREA))
