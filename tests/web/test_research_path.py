@@ -56,6 +56,28 @@ def test_a_researcher_uploads_labels_trains_scans_corrects_and_downloads(tmp_pat
         expect(page.locator("#behaviour")).to_have_text("flying")
         bouts = list(csv.DictReader(downloaded(page, page.get_by_role("link", name="Bouts")).splitlines()))
 
+        with page.expect_response("**/chart?start=*") as detail:
+            page.keyboard.press("+")
+        assert len(detail.value.json()["frames"]) < 60
+        page.keyboard.press("j")
+        expect(page.locator("#behaviour")).to_have_text("on nest")
+        results = page.url
+
+        page.get_by_role("button", name="Label and train").click()
+        page.get_by_role("button", name="Frame 9 is wrong").click()
+        expect(page.locator("#tally")).to_contain_text("Empty frames: 42.")
+        page.keyboard.press("z")
+        page.keyboard.press("m")
+        drag(page, (0, 0, 40, 20))
+        page.get_by_text("More videos, and rounds").click()
+        page.get_by_label("Rounds").fill("1")
+        page.get_by_role("button", name="Refine").click()
+        expect(page.locator("[name=start] option:checked")).to_have_text("nest detector (2)")
+        page.reload()
+        expect(page.locator("#tally")).to_contain_text("Boxes: 6. Empty frames: 41.")
+        expect(page.locator("#shapes .mask")).to_have_count(1)
+
+        page.goto(results)
         page.locator(".heading p a").click()
         report = list(csv.DictReader(downloaded(page, page.get_by_role("button", name="Download")).splitlines()))
         page.get_by_role("link", name="Blind review").click()

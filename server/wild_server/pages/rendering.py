@@ -1,5 +1,6 @@
 """What every page shares: who is looking, the templates, and refusals as pages."""
 
+import mimetypes
 import time
 from collections.abc import Callable, Coroutine
 from datetime import datetime
@@ -28,12 +29,19 @@ _HEADERS = {
 }
 _UNITS = ((86400, "d"), (3600, "h"), (60, "min"))
 
+# Browsers run a module only under this type, and Windows' registry may give another.
+mimetypes.add_type("text/javascript", ".js")
+
 
 def span(seconds: float) -> str:
     for length, unit in _UNITS:
         if seconds >= length:
             return f"{seconds / length:,.{int(seconds < 10 * length)}f}".removesuffix(".0") + f" {unit}"
     return f"{seconds:.{int(seconds < 10)}f} s"
+
+
+def credit(points: float) -> str:
+    return f"{points:,.3f}" if 0 < points < 1 else f"{points:,.1f}"
 
 
 def ago(moment: datetime | float) -> str:
@@ -51,7 +59,7 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.filters |= {"ago": ago, "span": span, "number": "{:,.0f}".format, "credit": "{:,.1f}".format}
+_templates.filters |= {"ago": ago, "span": span, "number": "{:,.0f}".format, "credit": credit}
 
 
 def page(request: Request, name: str, status: int = 200, **values: Any) -> Response:

@@ -14,6 +14,7 @@ from wild_shared.protocol.jobs import NewVideo, Upload
 from wild_shared.settings import Box, Masks
 
 MAX_LESSONS = 64
+MAX_STRETCHES = 20_000
 _BRIEF_FRAMES, _MOST_BRIEF = 300, 24
 Frame = Annotated[int, Field(ge=0, le=MAX_ID)]
 
@@ -35,7 +36,7 @@ class FrameRange(Message):
 
 
 class Presence(FrameRange):
-    present: bool | None = Field(description="Whether an animal is in view; null takes an earlier label back.")
+    present: bool = Field(description="Whether an animal is in view.")
 
 
 class FrameBox(Message):
@@ -47,7 +48,7 @@ class Drawing(Message):
     """All that has been drawn on one video."""
 
     boxes: tuple[FrameBox, ...] = Field((), max_length=1000, description="Every animal in each of some frames.")
-    stretches: tuple[Presence, ...] = Field((), max_length=20_000, description="Later ones win, and boxes win.")
+    stretches: tuple[Presence, ...] = Field((), max_length=MAX_STRETCHES, description="Later ones win, and boxes win.")
     masks: Masks = ()
     nest: Box | None = None
 
@@ -63,14 +64,13 @@ class Drawing(Message):
 
     def labels(self, frames: int) -> Labels:
         labels = Labels(np.full(frames, UNKNOWN, np.int8))
-        answers = {True: PRESENT, False: EMPTY, None: UNKNOWN}
         for stretch in self.stretches:
-            labels.presence[stretch.start_frame : stretch.end_frame + 1] = answers[stretch.present]
+            labels.presence[stretch.start_frame : stretch.end_frame + 1] = PRESENT if stretch.present else EMPTY
         for frame, box in sorted({(item.frame, item.box) for item in self.boxes}):
             labels.presence[frame] = PRESENT
             labels.boxes.setdefault(frame, []).append(box)
         # Training only samples empty frames, and would pass over a brief mistake that someone has pointed out.
-        brief = [s for s in self.stretches if s.present is False and s.end_frame - s.start_frame < _BRIEF_FRAMES]
+        brief = [s for s in self.stretches if not s.present and s.end_frame - s.start_frame < _BRIEF_FRAMES]
         for frame in [(stretch.start_frame + stretch.end_frame) // 2 for stretch in brief[-_MOST_BRIEF:]]:
             if labels.presence[frame] == EMPTY:
                 labels.boxes[frame] = []

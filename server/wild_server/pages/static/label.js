@@ -36,7 +36,7 @@ function draw() {
   const band = (kind, start, end) => shape("rect", { class: kind, x: start, width: end + 1 - start, height: 1 });
   const tick = (kind, frame, y1) => shape("line", { class: kind, x1: frame + 0.5, x2: frame + 0.5, y1, y2: 1 });
   $("#timeline").replaceChildren(
-    ...stretches.filter((s) => s.present !== null).map((s) => band(s.present ? "present" : "absent", s.start_frame, s.end_frame)),
+    ...stretches.map((s) => band(s.present ? "present" : "absent", s.start_frame, s.end_frame)),
     ...(from === null ? [] : [band("chosen", ...range())]),
     ...boxes.map(({ frame }) => tick("box", frame, 0.45)),
     tick("now", viewer.frame, 0),

@@ -2,7 +2,7 @@ import { plot } from "./plot.js";
 import { $ } from "./tools.js";
 
 const MINUTES = 15;
-const across = { incrs: [1, 3, 5], values: (_, ticks) => ticks.map((tick) => (tick ? `${-tick} min ago` : "now")), space: 100 };
+const across = { incrs: [1, 3, 5, 10], values: (_, ticks) => ticks.map((tick) => (tick ? `${-tick} min ago` : "now")), space: 80 };
 const chart = plot($("#throughput"), { tint: "good", across, cursor: { show: false } });
 
 function draw() {

@@ -1,0 +1,215 @@
+"""The library, corrections, blind review and uploaded results, through the API."""
+
+import csv
+
+import cv2
+import httpx
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import wild
+from footage import random_model, write_clip
+from lab import answer
+from processes import run
+from wild_server.review.bouts import Signed, found_bouts, lay_over, wilson
+from wild_server.review.views import extremes
+from wild_shared.files import sha256
+from wild_shared.labels import EMPTY, PRESENT, UNKNOWN
+from wild_shared.protocol.labelling import Drawing
+from wild_shared.protocol.review import BEHAVIOURS, Mark
+from wild_shared.season.recordings import EventRow
+from wild_shared.video.index import index_video
+from wild_shared.video.reader import read_pictures
+
+
+def mark(start, end, behaviour, **more):
+    return {"marks": [{"start_frame": start, "end_frame": end, "behaviour": behaviour, **more}]}
+
+
+def scanned(api, researcher, clip, **options):
+    job = researcher.submit(clip, **options)
+    house = api.account("house")
+    while given := house.claim().assignments:
+        house.report(*map(answer, given))
+    return researcher.ok("GET", f"/jobs/{job['id']}/videos")[0]["id"]
+
+
+def session(api, role):
+    browser = api.client()
+    browser.base_url = api.address
+    browser.post("/sign-in", data={"token": api.account(role).token})
+    return browser
+
+
+@given(st.lists(st.tuples(st.integers(0, 29), st.integers(0, 29), st.sampled_from(list(BEHAVIOURS))), max_size=6))
+def test_each_frame_takes_its_last_correction_or_else_the_models_answer(steps):
+    events = [EventRow("present", 0, 11, 0, 1.2, 0.9), EventRow("absent", 12, 29, 1.2, 3, 0.8)]
+    expected, marks = [("on nest", None)] * 12 + [("empty", None)] * 18, []
+    for *ends, behaviour in steps:
+        marks.append(Signed(Mark(start_frame=min(ends), end_frame=max(ends), behaviour=behaviour), "someone"))
+        expected[min(ends) : max(ends) + 1] = [(behaviour, "someone")] * (max(ends) + 1 - min(ends))
+    bouts = lay_over(found_bouts(events, region=False), marks, np.arange(31) / 10)
+
+    assert [(b.behaviour, b.reviewer) for b in bouts for _ in range(b.start_frame, b.end_frame + 1)] == expected
+    assert [(b.start_s, b.end_s) for b in bouts] == [(b.start_frame / 10, (b.end_frame + 1) / 10) for b in bouts]
+
+
+@pytest.mark.parametrize(("wrong", "checked"), [(0, 20), (1, 29), (81, 263), (15, 15)])
+def test_the_interval_ends_where_the_score_test_rejects(wrong, checked):
+    for end in wilson(wrong, checked):
+        assert (wrong / checked - end) ** 2 == pytest.approx(1.96**2 * end * (1 - end) / checked, abs=1e-5)
+
+
+@given(st.lists(st.integers(-1, 99), min_size=1, max_size=200))
+def test_a_thinned_chart_keeps_its_peak_its_gaps_and_its_ends(values):
+    shown = extremes(np.array(values), 5)
+
+    assert len(shown) <= 12
+    assert (shown[0], shown[-1]) == (0, len(values) - 1)
+    assert {min(values), max(values)} <= {values[place] for place in shown}
+
+
+def test_later_stretches_win_boxes_win_and_a_brief_mistake_is_always_learnt_from():
+    stretches = [(0, 6, True), (2, 4, False), (9, 9, False)]
+    keys = ("start_frame", "end_frame", "present")
+    drawing = Drawing(
+        stretches=[dict(zip(keys, s, strict=True)) for s in stretches], boxes=[{"frame": 9, "box": (0, 0, 9, 9)}]
+    )
+    labels = drawing.labels(10)
+
+    assert labels.presence.tolist() == [PRESENT] * 2 + [EMPTY] * 3 + [PRESENT] * 2 + [UNKNOWN] * 2 + [PRESENT]
+    assert labels.boxes == {9: [(0, 0, 9, 9)], 3: []}
+
+
+def test_a_correction_outlasts_its_job_wins_in_the_next_ones_report_and_reaches_training(api):
+    researcher, clip = api.account("researcher"), api.clip()
+    video = scanned(api, researcher, clip)
+    researcher.ok("POST", f"/reviews/{video}/corrections", json=mark(10, 19, "preening", state="on"))
+    researcher.ok("DELETE", "/jobs/1")
+    video = scanned(api, researcher, clip, analysis={"stride": 8})
+    review = researcher.ok("GET", f"/reviews/{video}")
+    (bout,) = [bout for bout in review["bouts"] if bout["reviewer"]]
+    report = list(csv.DictReader(researcher.ok("POST", "/reports", json={"jobs": [2]}).decode().splitlines()))
+
+    assert (bout["start_frame"], bout["end_frame"], bout["behaviour"]) == (10, 19, "preening")
+    assert review["behaviours"]["preening"] == "on"
+    assert [(row["state"], float(row["start_offset_s"])) for row in report if row["reviewed"] == "1"] == [
+        ("on", bout["start_s"])
+    ]
+    assert all(doubt["bout"]["start_frame"] != 10 for doubt in researcher.ok("GET", "/jobs/2/queue")["doubts"])
+    researcher.ok("POST", "/trainings", json={"videos": [1], "start": sha256(random_model().to_bytes())})
+    (lesson,) = api.account("house").claim().assignments[0].order.lessons
+    assert np.flatnonzero(lesson.drawing.labels(60).presence == PRESENT).tolist() == list(range(10, 20))
+    undone = researcher.ok("DELETE", f"/reviews/{video}/corrections/{review['last_correction']}")
+    assert not any(bout["reviewer"] for bout in undone["bouts"])
+
+
+def test_only_the_owner_corrects_and_only_those_it_is_shared_with_see_frames(api):
+    owner, other = api.account("researcher", "owner"), api.account("researcher", "other")
+    video = scanned(api, owner, clip := api.clip())
+
+    def statuses():
+        reading = (f"/reviews/{video}", f"/reviews/{video}/chart", f"/videos/{sha256(clip)}/frames/0")
+        writing = other.post(f"/reviews/{video}/corrections", json=mark(0, 1, "empty"))
+        return {other.get(path).status_code for path in (*reading, "/jobs/1/queue")}, writing.status_code
+
+    assert statuses() == ({404}, 404)
+    owner.ok("POST", "/jobs/1/share", json={"account": "other"})
+    assert statuses() == ({200}, 403)
+    for bad in (mark(0, 10**6, "empty"), mark(5, 4, "empty"), mark(0, 1, "preening")):
+        assert owner.post(f"/reviews/{video}/corrections", json=bad).status_code == 422
+    owner.ok("POST", f"/reviews/{video}/corrections", json=mark(0, 1, "=1+1", state="off"))
+    assert b",'=1+1," in owner.ok("GET", f"/reviews/{video}/bouts.csv")
+
+
+def test_an_upload_without_a_hash_resumes_and_its_frames_are_those_of_the_analysis(api):
+    researcher, path = api.account("researcher"), write_clip(api.site.folder.parent / "clip.mp4")
+    content, route = path.read_bytes(), "/files/unhashed/part"
+    query = {"key": "k", "name": "nest/ü.mp4", "size": len(content)}
+    assert researcher.ok("PUT", route, params=query, content=content[:999])["entry"] is None
+    offset = researcher.ok("GET", route, params={"key": "k"})["received"]
+    entry = researcher.ok("PUT", route, params=query | {"offset": offset}, content=content[offset:])["entry"]
+    pictures = [picture.rgb().astype(int) for _, picture in read_pictures(path, index_video(path), range(60))]
+
+    assert (offset, entry["sha256"], entry["frames"]) == (999, sha256(content), 60)
+    for frame, around in ((37, 1), (21, 16), (22, 16)):
+        jpeg = researcher.ok("GET", f"/videos/{entry['sha256']}/frames/{frame}", params={"around": around})
+        shown = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR_RGB)
+        assert np.argmin([np.abs(picture - shown).mean() for picture in pictures]) == frame
+    assert researcher.get(f"/videos/{entry['sha256']}/frames/60").status_code == 404
+    assert researcher.put(route, params=query | {"size": 5}, content=b"notes").status_code == 422
+    assert not api.site.files.has(sha256(b"notes"))
+    researcher.ok("DELETE", f"/library/{entry['id']}")
+    assert not api.site.files.has(entry["sha256"])
+
+
+def test_labels_that_do_not_fit_or_would_overwrite_newer_ones_are_refused(api):
+    researcher = api.account("researcher")
+    researcher.ok("POST", "/library", json={"name": "a.mp4", "sha256": researcher.upload(api.clip())})
+    second = researcher.ok("POST", "/library", json={"name": "a.mp4", "sha256": researcher.upload(api.clip(seed=1))})
+
+    def redraw(revision, frame=0, box=(0, 0, 9, 9)):
+        body = {"revision": revision, "drawing": {"boxes": [{"frame": frame, "box": box}]}}
+        return researcher.put("/library/1/drawing", json=body).status_code
+
+    assert second["name"] == "a (2).mp4"
+    assert "no frame has a box" in researcher.post("/trainings", json={"videos": [1]}).json()["reason"]
+    assert [redraw(0), redraw(0), redraw(1, frame=60), redraw(1, box=(0, 0, 9999, 9))] == [200, 409, 422, 422]
+
+
+def test_uploaded_results_keep_their_bytes_and_blind_checks_count_mistakes(api, tmp_path, lesson, nest_model):
+    researcher, results = api.account("researcher"), tmp_path / "results"
+    wild.detect(lesson[0], nest_model, results, progress=False)
+    access = ("--server", api.address, "--token", researcher.token)
+    random_model().save(tmp_path / "other")
+    refused = run("wild", "upload", results, "--model", tmp_path / "other", *access)
+    done = run("wild", "upload", results, "--model", nest_model, *access)
+
+    assert (refused.returncode, "another model" in refused.stderr, done.returncode) == (1, True, 0)
+    for name in ("series.csv", "events.csv"):
+        assert researcher.ok("GET", f"/jobs/1/videos/1/{name}") == (results / "lesson.mp4" / name).read_bytes()
+    assert api.account("house").claim().assignments == []
+    assert researcher.ok("POST", "/reports", json={"jobs": [1]}).count(b",on,") == 2
+    sure = [doubt["bout"]["confidence"] for doubt in researcher.ok("GET", "/jobs/1/queue")["doubts"]]
+    assert sure == sorted(sure) != []
+
+    for frame, state in ((10, "on"), (20, "on"), (95, "off"), (100, "on"), (30, "unknown")):
+        researcher.ok("POST", "/reviews/1/checks", json={"frame": frame, "state": state})
+    researcher.ok("POST", "/reviews/1/corrections", json=mark(0, 149, "on nest"))
+    (rate,) = researcher.ok("GET", "/jobs/1/error-rates")
+    assert (rate["checked"], rate["wrong"], rate["rate"]) == (4, 1, 0.25)
+    assert set(researcher.ok("GET", "/jobs/1/sample")) == {"nest", "video", "sha256", "frame"}
+
+    scan = sha256((results / "lesson.mp4" / "scan.safetensors").read_bytes())
+    video = {"name": "other.mp4", "sha256": researcher.upload(api.clip(size=(320, 240))), "scan": scan}
+    researcher.ok("POST", "/scans", json={"model": sha256(nest_model.read_bytes()), "videos": [video]})
+    assert "another video" in researcher.ok("GET", "/jobs/2/videos")[0]["problem"]
+
+
+def test_each_page_admits_exactly_its_roles(api):
+    scanned(api, api.account("researcher"), api.clip())
+    browsers = {role: session(api, role) for role in ("admin", "researcher", "volunteer")}
+    research = ("/jobs/1", "/jobs/1/blind", "/results/1", "/footage", "/scan", "/web/jobs")
+    expected = {path: set(browsers) for path in ("/", "/leaderboard", "/join")}
+    expected |= {path: {"admin", "researcher"} for path in research}
+    expected |= {path: {"admin"} for path in ("/volunteers", "/log", "/web/accounts")}
+
+    assert {path: {role for role, b in browsers.items() if b.get(path).is_success} for path in expected} == expected
+    assert [path for path in expected if httpx.get(api.address + path, trust_env=False).is_success] == ["/join"]
+    for path in ("/jobs/9", "/results/9", "/footage/9", "/?before=x", "/jobs/1?state=x"):
+        refusal = browsers["admin"].get(path)
+        assert (refusal.is_client_error, "This page is not available" in refusal.text) == (True, True)
+
+
+def test_a_session_acts_only_from_the_coordinators_own_pages_and_never_makes_a_token(api):
+    browser = session(api, "admin")
+
+    def invite(**headers):
+        return browser.post("/web/invitations", json={}, headers=headers).status_code
+
+    assert [invite(origin=api.address), invite(origin="http://127.0.0.1:1"), invite(origin="null")] == [200, 403, 403]
+    assert invite(**{"sec-fetch-site": "same-site"}) == 403
+    assert [browser.post(path, json={}).status_code for path in ("/web/tokens", "/api/v1/tokens")] == [404, 401]
+    assert browser.get("/web/invitations").json()[0]["uses_left"] == 1
