@@ -11,8 +11,10 @@ from hypothesis import strategies as st
 
 import wild
 from footage import random_model, write_clip
-from lab import answer
+from lab import Lab, answer
 from processes import run
+from wild_server.jobs.overview import fleet
+from wild_server.jobs.pulse import take_pulse
 from wild_server.review.bouts import Signed, found_bouts, lay_over, wilson
 from wild_server.review.views import extremes
 from wild_shared.files import sha256
@@ -54,6 +56,34 @@ def test_each_frame_takes_its_last_correction_or_else_the_models_answer(steps):
 
     assert [(b.behaviour, b.reviewer) for b in bouts for _ in range(b.start_frame, b.end_frame + 1)] == expected
     assert [(b.start_s, b.end_s) for b in bouts] == [(b.start_frame / 10, (b.end_frame + 1) / 10) for b in bouts]
+
+
+def test_an_animal_that_passes_is_not_part_of_an_empty_bout():
+    rows = [("absent", 0, 19), ("peak", 5, 7), ("peak", 18, 22), ("present", 20, 29), ("peak", 25, 26)]
+    bouts = found_bouts([EventRow(*row, row[1], row[2] + 1, 0.9) for row in rows], region=False)
+
+    assert [(bout.behaviour, bout.start_frame, bout.end_frame, bout.end_s) for bout in bouts] == [
+        ("empty", 0, 4, 5),
+        ("off nest", 5, 7, 8),
+        ("empty", 8, 17, 18),
+        ("off nest", 18, 19, 20),
+        ("on nest", 20, 29, 30),
+    ]
+
+
+def test_throughput_counts_each_validated_frame_once_and_gives_the_time_to_finish(tmp_path):
+    with Lab(tmp_path) as lab:
+        lab.submit(50)
+        house = lab.account("house", "house")
+        for _ in range(2):
+            lab.wait(10)
+            lab.work(house, most=10)
+            take_pulse(lab.site)
+            take_pulse(lab.site)
+        with lab.site.database.read() as db:
+            found = fleet(db, lab.time)
+
+    assert (found.rates[-3:], found.rate, found.units_left, found.seconds_left) == ([0, 1, 1], 1, 30, 30)
 
 
 @pytest.mark.parametrize(("wrong", "checked"), [(0, 20), (1, 29), (81, 263), (15, 15)])

@@ -61,13 +61,13 @@ def fleet(db: sa.Connection, now: float) -> Fleet:
     ).all()
     left = [(job.units - job.validated - job.failed, job.frames / job.units) for job in running]
     rates, count = throughput(db, now), sa.select(sa.func.count())
-    rate = present_rate(rates)
+    rate, online = present_rate(rates), db.execute(count.where(machines.c.last_seen > now - ONLINE_S)).scalar_one()
     return Fleet(
         rates,
         rate,
         sum(number for number, _ in left),
-        sum(number * frames for number, frames in left) / rate if rate else None,
-        db.execute(count.where(machines.c.last_seen > now - ONLINE_S)).scalar_one(),
+        sum(number * frames for number, frames in left) / rate if rate and online else None,
+        online,
         db.execute(count.select_from(attempts).where(LIVE)).scalar_one(),
     )
 

@@ -23,7 +23,7 @@ class Signed(NamedTuple):
 def found_bouts(events: Sequence[EventRow], *, region: bool) -> list[Bout]:
     """`region` says that the analysis had a nest region, so that an animal in view can be off the nest."""
     names = {"absent": "empty", "present": "off nest" if region else "on nest", "on_nest": "on nest"}
-    names["unknown"] = "unknown"
+    names |= {"glimpse": "off nest", "unknown": "unknown"}
     return [
         Bout(
             start_frame=event.start_frame,
@@ -35,9 +35,26 @@ def found_bouts(events: Sequence[EventRow], *, region: bool) -> list[Bout]:
             confidence=event.confidence,
             reviewer=None,
         )
-        for event in events
-        if event.kind in names
+        for event in _with_glimpses(events, set(names))
     ]
+
+
+def _with_glimpses(events: Sequence[EventRow], covering: set[str]) -> list[EventRow]:
+    """A passing animal is a bout of its own. Otherwise, confirming the empty time would teach that it is ground."""
+    kept: list[EventRow] = []
+    for event in events:
+        if event.kind in covering:
+            kept.append(event)
+        elif event.kind == "peak" and kept and kept[-1].kind == "absent" and event.start_frame <= kept[-1].end_frame:
+            empty = kept.pop()
+            end = min(event, empty, key=lambda row: row.end_frame)
+            parts = (
+                empty._replace(end_frame=event.start_frame - 1, end_s=event.start_s),
+                event._replace(kind="glimpse", end_frame=end.end_frame, end_s=end.end_s),
+                empty._replace(start_frame=end.end_frame + 1, start_s=end.end_s),
+            )
+            kept += [part for part in parts if part.start_frame <= part.end_frame]
+    return kept
 
 
 def lay_over(found: Sequence[Bout], marks: Sequence[Signed], times: Array | None) -> list[Bout]:

@@ -1,6 +1,7 @@
 """Finding the scanned videos that a caller may review, and what the model made of them."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import sqlalchemy as sa
 
@@ -45,5 +46,8 @@ def index_of(site: Site, video: Row) -> VideoIndex:
 
 
 def model_bouts(site: Site, video: Row, events_file: str | None = None) -> list[Bout]:
-    events = read_events(site.files.path(events_file or video.events_file).read_bytes())
-    return found_bouts(events, region=video.analysis.get("nest") is not None)
+    return read_bouts(site.files.path(events_file or video.events_file), video.analysis.get("nest") is not None)
+
+
+def read_bouts(events: Path, region: bool) -> list[Bout]:
+    return found_bouts(read_events(events.read_bytes()), region=region)

@@ -2,7 +2,6 @@
 
 import heapq
 import json
-from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
@@ -13,9 +12,10 @@ from wild_server.jobs.results import result_file
 from wild_server.people.tokens import Caller
 from wild_server.review.bouts import Signed, doubt, lay_over
 from wild_server.review.corrections import behaviours_of, last_correction, marks_of
-from wild_server.review.subjects import index_of, merged_subjects, model_bouts, subject
+from wild_server.review.subjects import index_of, merged_subjects, model_bouts, read_bouts, subject
 from wild_server.site import Site
 from wild_server.storage.database import Row
+from wild_shared.protocol.base import MAX_JOB_VIDEOS
 from wild_shared.protocol.review import Bout, Chart, Doubt, Queue, Review
 from wild_shared.records import Array
 from wild_shared.results.outputs import RECORD_FILE, SCAN_FILE
@@ -52,20 +52,40 @@ def queue_of(site: Site, caller: Caller, job: int, limit: int) -> Queue:
     with site.database.read() as db:
         owner, rows = visible_job(db, caller, job).owner_id, merged_subjects(db, job)
         marks = marks_of(db, owner, (row.video_file for row in rows))
-    left = 0
+    ranked = []
+    for row in rows:
+        # While units are still out, unknown time is only waiting for them.
+        settled = row.validated + row.failed == row.units
+        if row.video_file in marks:
+            count, worst = _summary(lay_over(model_bouts(site, row), marks[row.video_file], None), settled)
+        else:
+            count, worst = _untouched_summary(site.files.path(row.events_file), settled)
+        if count:
+            ranked.append((worst, count, row, settled))
+    # The most doubtful bouts all lie in the videos whose worst bouts are most doubtful.
+    doubts = (
+        Doubt(video=row.id, name=row.name, bout=bout)
+        for _, _, row, settled in heapq.nsmallest(limit, ranked, key=lambda item: item[0])
+        for bout in _unreviewed(_corrected(site, row, marks), settled)
+    )
+    first = heapq.nsmallest(limit, doubts, key=lambda item: doubt(item.bout))
+    return Queue(left=sum(count for _, count, _, _ in ranked), doubts=first)
 
-    def unreviewed() -> Iterator[tuple[Row, Bout]]:
-        nonlocal left
-        for row in rows:
-            # While units are still out, unknown time is only waiting for them.
-            settled = row.validated + row.failed == row.units
-            for bout in _corrected(site, row, marks):
-                if bout.reviewer is None and (settled or bout.confidence is not None):
-                    left += 1
-                    yield row, bout
 
-    first = heapq.nsmallest(limit, unreviewed(), key=lambda pair: doubt(pair[1]))
-    return Queue(left=left, doubts=[Doubt(video=row.id, name=row.name, bout=bout) for row, bout in first])
+def _unreviewed(bouts: list[Bout], settled: bool) -> list[Bout]:
+    return [bout for bout in bouts if bout.reviewer is None and (settled or bout.confidence is not None)]
+
+
+def _summary(bouts: list[Bout], settled: bool) -> tuple[int, tuple[float, int]]:
+    """How many await review, and the `doubt` of the worst."""
+    waiting = _unreviewed(bouts, settled)
+    return len(waiting), min(map(doubt, waiting), default=(1, 0))
+
+
+@lru_cache(maxsize=2 * MAX_JOB_VIDEOS)
+def _untouched_summary(events: Path, settled: bool) -> tuple[int, tuple[float, int]]:
+    """The queue is asked for after every key, and a stored file never changes."""
+    return _summary(read_bouts(events, region=False), settled)
 
 
 def chart_of(site: Site, caller: Caller, video: int, start: int, end: int) -> Chart:

@@ -46,7 +46,9 @@ export class Viewer {
     if (!(this.#playing = !this.#playing)) return;
     $("#play").textContent = "Pause";
     if (this.frame === this.video.frames - 1) await this.#show(0, BLOCK);
-    while (this.#playing && this.frame < this.video.frames - 1) {
+    for (let asked; this.#playing && this.frame < this.video.frames - 1; ) {
+      const ahead = this.frame - (this.frame % BLOCK) + BLOCK; // decoded while this block plays
+      if (ahead !== asked && ahead < this.video.frames) new Image().src = this.address((asked = ahead), 1280, BLOCK);
       await Promise.all([this.#show(this.frame + 1, BLOCK), pause(1000 / this.rate)]);
     }
     this.#playing = false;
