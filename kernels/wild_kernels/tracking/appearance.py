@@ -22,7 +22,7 @@ COLOUR_WEIGHT = 0.6
 COLOUR_RATE = 0.3
 KIN_WEIGHT = 0.3
 """How far kinship lifts a weaker score, which keeps legs and tails from wearing away."""
-SAME_AS_GROUND = 0.88
+RECOGNISED, SAME_AS_GROUND = 0.7, 0.88
 MOST_LOOKS = 64
 NEW_LOOK = 0.9
 """A look that is less like every known one than this is remembered."""
@@ -74,7 +74,13 @@ class Appearance(Stateful):
     def likeness(self, view: View, outline: Array) -> float:
         """How like a known look the outlined thing is. The first frame caps it, so learning cannot drift far."""
         kinship = np.average(self.kinship(view), weights=view.coarse(outline) ** 2)
-        return float(np.clip(min((self.looks @ _mean_look(view, outline)).max(), 2 * kinship), 0, 1))
+        return float(np.clip(min(self._best_match(view, outline), 2 * kinship), 0, 1))
+
+    def recognises(self, view: View, outline: Array) -> bool:
+        """Whether the outlined thing is surely a known look, and not a patch of ground among more of the same."""
+        if outline.all() or _mean_look(view, outline) @ _mean_look(view, ~outline) > SAME_AS_GROUND:
+            return False
+        return self._best_match(view, outline) >= RECOGNISED
 
     def colour_faith(self, view: View, outline: Array) -> float:
         """Below 1 if the outlined thing's colours have left the first frame's much further than the ground's have."""
@@ -93,15 +99,13 @@ class Appearance(Stateful):
         if (self.looks @ (look := _mean_look(view, outline))).max() < NEW_LOOK:
             self.looks = np.vstack([self.looks[:1], self.looks[1:][2 - MOST_LOOKS :], look])
 
+    def _best_match(self, view: View, outline: Array) -> float:
+        return float((self.looks @ _mean_look(view, outline)).max())
+
     def _solve(self) -> None:
         sums = FIRST_SHARE * self.first_sums + (1 - FIRST_SHARE) * self.sums
         gram = sums[:, :-1] + RIDGE * np.eye(len(sums), dtype=np.float32)
         self.weights = cv2.solve(gram, sums[:, -1:], flags=cv2.DECOMP_CHOLESKY)[1][:, 0]
-
-
-def stands_out(view: View, outline: Array) -> bool:
-    """False of a patch of ground among more of the same."""
-    return not outline.all() and bool(_mean_look(view, outline) @ _mean_look(view, ~outline) < SAME_AS_GROUND)
 
 
 def _kind(rows: Array, gram: Array, in_box: Array) -> Array:

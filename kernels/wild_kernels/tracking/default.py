@@ -11,7 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from wild_kernels.tracking.appearance import Appearance, stands_out
+from wild_kernels.tracking.appearance import Appearance
 from wild_kernels.tracking.backbones import Backbone
 from wild_kernels.tracking.frames import Frame, Rect, at_edge, clipped, grown, moved
 from wild_kernels.tracking.guide import Guide
@@ -25,8 +25,8 @@ LONGEST_GAP = 8
 """Frames between looks."""
 MOST_DOUBT = 1.2
 """The guide's shortfalls from a perfect peak, summed over frames, that call for a look."""
-KEEP, LEARN, FIND = 0.45, 0.55, 0.7
-"""The likeness needed to stay with the animal, to learn from it, and to find it again."""
+KEEP, LEARN = 0.45, 0.55
+"""The likeness needed to stay with the animal, and to learn from it."""
 SIZE_RATE, AREA_RATE = 0.1, 0.25
 """How fast the usual size and area follow the outline. A sudden shrinking is more often something in front."""
 MOSTLY_OUT = 0.4
@@ -123,7 +123,7 @@ class DefaultTracker(Tracker):
             return None
         _, parts = cv2.connectedComponents((scores > 0.6 * scores.max()).astype(np.uint8))
         finding = self._find(frame, view.extent(parts == parts.flat[scores.argmax()]), anew=True)
-        return finding if finding and finding.likeness >= FIND and stands_out(finding.view, finding.outline) else None
+        return finding if finding and self.appearance.recognises(finding.view, finding.outline) else None
 
     def _return(self, missed: list[Frame], finding: Finding) -> list[Sighting]:
         """The animal is found in the last of these frames. Follow it back through the others."""
@@ -138,7 +138,8 @@ class DefaultTracker(Tracker):
 
     def _find(self, frame: Frame, guess: Rect, *, anew: bool = False) -> Finding | None:
         """Outline the animal near `guess`. Unless `anew`, it is expected to have the last outline."""
-        room = np.concatenate([guess[:2], np.maximum(guess[2:], self.usual_size)])
+        usual = np.minimum(self.usual_size, 1.5 * guess[2:]) if anew else self.usual_size  # it may be far off now
+        room = np.concatenate([guess[:2], np.maximum(guess[2:], usual)])
         view = look(self._backbone, frame, window_around(room, frame))
         if anew:
             animal, others = view.inside(guess), np.zeros(view.size[::-1], bool)
