@@ -111,6 +111,7 @@ def test_a_backup_made_in_mid_job_is_restored_and_finished(cluster, inputs, tmp_
     submit(cluster, inputs)
     cluster.start_volunteer("house", "house", config="mbit_per_s = 0.05")
     until(lambda: query(cluster, "SELECT 1 FROM jobs WHERE validated > 0"))
+    cluster.kill("house", children=True)  # or a busy machine could finish the job before the backup starts
     assert run("wild_server", "backup", tmp_path / "backup", "--data", cluster.data).returncode == 0
     cluster.kill("server", children=True)
     assert "restore into a new" in run("wild_server", "restore", tmp_path / "backup", "--data", cluster.data).stderr
@@ -118,8 +119,8 @@ def test_a_backup_made_in_mid_job_is_restored_and_finished(cluster, inputs, tmp_
 
     assert run("wild_server", "restore", tmp_path / "backup", "--data", cluster.data).returncode == 0
     assert query(cluster, "SELECT validated > 0, state FROM jobs") == [(1, "running")]
-    cluster.configure("house")
     cluster.start_server()
+    cluster.start_volunteer("house", "house")
     assert submit(cluster, inputs, tmp_path / "out").job.id == 1
     assert series(tmp_path / "out") == series(inputs / "detected")
 

@@ -15,6 +15,8 @@ from wild_shared.settings import DEFAULT_STRIDE
 
 _SHARE_OF_GAP, _MOST_ABOVE_EMPTY = 0.35, 3.0
 """On other days an animal's score falls further than the ground's rises, so the threshold keeps near the ground."""
+_USUAL_GAP = 20.0
+"""A network that parts its examples by more has larger scores altogether, and larger noise in them."""
 _VIEWS_OF_A_KIND = 3
 
 
@@ -31,12 +33,13 @@ def calibrate(engine: Engine, model: Model, scenes: list[Scene], earlier: Calibr
     low = float(np.median([np.quantile(scores, 0.95) for scores in empty.values()] or [-_MOST_ABOVE_EMPTY]))
     high = float(np.median([np.quantile(scores, 0.1) for scores in occupied.values()]))
     gap = high - low
-    threshold = low + (min(_SHARE_OF_GAP * gap, _MOST_ABOVE_EMPTY) if gap > 0 else gap / 2)
+    stretch = max(gap / _USUAL_GAP, 1)
+    threshold = low + (min(_SHARE_OF_GAP * gap, _MOST_ABOVE_EMPTY * stretch) if gap > 0 else gap / 2)
     sides = [max(box.w, box.h) / model.scale for scene in scenes if scene.video is not None for box in scene.boxes]
     contrasts, views = _views(scenes)
     return Calibration(
         threshold=round(threshold, 2),
-        spread=round(float(np.clip(abs(gap) / 10, 0.1, 0.7)), 2),
+        spread=round(float(np.clip(abs(gap) / 10, 0.1, 0.7 * stretch)), 2),
         typical=round(high, 2),
         animal_size=round(float(np.median(sides)), 1)
         if sides
