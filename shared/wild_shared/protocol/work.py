@@ -77,9 +77,7 @@ class Report(Message):
 
     attempt: AttemptId
     outcome: Outcome
-    result: bytes | None = Field(
-        None, description="A scan result or a `Delivery`, for the outcome `answered`."
-    )
+    result: bytes | None = Field(None, description="A scan result or a `Delivery`, for the outcome `answered`.")
     error: Line = ""
 
     @model_validator(mode="after")
