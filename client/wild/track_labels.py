@@ -16,7 +16,7 @@ from wild_shared.tracks import Track
 REACH = 3000
 """Frames tracked either side of the box."""
 BOXES = 24
-CONFIDENT = 0.6
+CONFIDENT = 0.7
 GONE_S = 0.5
 """Only frames this far inside a stretch in which the animal is lost are taken to be empty."""
 

@@ -95,9 +95,10 @@ def _download(name: str, on_note: Callable[[str], None]) -> Path:
     except Exception as error:  # the hub's own errors, and those of whichever HTTP library it uses
         status = getattr(getattr(error, "response", None), "status_code", None)
         cause = f"it answers {status}" if status else type(error).__name__
+        other = "timm/vgg16.tv_in1k" if "vgg19" in name else "another name"
         raise ModelError(
             f"cannot get the backbone {name} from Hugging Face ({cause}); check the name and the network, "
-            f"or give --backbone another name or a folder that holds {WEIGHTS_FILE}"
+            f"or give --backbone {other} or a folder that holds {WEIGHTS_FILE}"
         ) from error
 
 

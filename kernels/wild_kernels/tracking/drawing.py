@@ -56,7 +56,7 @@ def draw_trajectory(path: Path, index: VideoIndex, frame: int, motion: Motion) -
         chart.spines[["top", "right"]].set_visible(False)
     axes["s"].set_xlabel(label)
     if edges:
-        axes["d"].legend(frameon=False, loc="upper left")
+        axes["d"].legend(loc="upper left", framealpha=1)
     content = io.BytesIO()
     figure.savefig(content, format="png", dpi=110)
     return content.getvalue()
