@@ -22,7 +22,8 @@ COLOUR_WEIGHT = 0.6
 COLOUR_RATE = 0.3
 KIN_WEIGHT = 0.3
 """How far kinship lifts a weaker score, which keeps legs and tails from wearing away."""
-RECOGNISED, SAME_AS_GROUND = 0.7, 0.88
+RECOGNISED = (0.65, 0.88), (0.62, 0.72)
+"""Likenesses to the surroundings, and the match that each calls for. Beyond the last, it is only more ground."""
 MOST_LOOKS = 64
 NEW_LOOK = 0.9
 """A look that is less like every known one than this is remembered."""
@@ -77,10 +78,9 @@ class Appearance(Stateful):
         return float(np.clip(min(self._best_match(view, outline), 2 * kinship), 0, 1))
 
     def recognises(self, view: View, outline: Array) -> bool:
-        """Whether the outlined thing is surely a known look, and not a patch of ground among more of the same."""
-        if outline.all() or _mean_look(view, outline) @ _mean_look(view, ~outline) > SAME_AS_GROUND:
-            return False
-        return self._best_match(view, outline) >= RECOGNISED
+        """Whether the outlined thing is like a known look. The less it stands out, the better it must match."""
+        ground = 1.0 if outline.all() else float(_mean_look(view, outline) @ _mean_look(view, ~outline))
+        return self._best_match(view, outline) >= float(np.interp(ground, *RECOGNISED, right=np.inf))
 
     def colour_faith(self, view: View, outline: Array) -> float:
         """Below 1 if the outlined thing's colours have left the first frame's much further than the ground's have."""
