@@ -34,9 +34,9 @@ INLINE void transform_row(global const level *pixels, real points[8][3]) {
 
 // Convolution 1 on a tile four columns wide, and the vertical half of its pooling: ring row y gets the larger of rows
 // y and y + 1, for 4 * blocks - 1 rows from `top`. The bias, standardising and activation commute with the maximum, so
-// they wait until the window is known.
-INLINE void convolution_1(global const level *restrict rgb, int rgb_pitch, int last_row, int top, int blocks, WEIGHTS w,
-                          global real *restrict ring, int ring_pitch) {
+// they wait until the window is known. Unless the stride is `odd`, no window reads the odd rows.
+INLINE void convolution_1(global const level *restrict rgb, int rgb_pitch, int last_row, int top, int blocks, bool odd,
+                          WEIGHTS w, global real *restrict ring, int ring_pitch) {
     real points[8][8][3], products[4][C1][8], above[C1][4];
     LOOP(r, 4) transform_row(rgb + min(top + r, last_row) * rgb_pitch, points[r]);
     LOOP(block, blocks) {
@@ -57,7 +57,7 @@ INLINE void convolution_1(global const level *restrict rgb, int rgb_pitch, int l
             EACH(r, 4) {
                 from_8_points(products[r][f], rows[r]);
                 global real *out = ring + ((top + y + r - 1) & (RING_ROWS - 1)) * ring_pitch + f;
-                if (r || block) EACH(x, 4) out[x * C1] = larger(rows[r][x], r ? rows[r - 1][x] : above[f][x]);
+                if (r % 2 || (odd && (r || block))) EACH(x, 4) out[x * C1] = larger(rows[r][x], r ? rows[r - 1][x] : above[f][x]);
             }
             EACH(x, 4) above[f][x] = rows[3][x];
         }
@@ -199,8 +199,8 @@ void scan(global const level *restrict rgb, global const whole *restrict row_sum
                 next_tile = max(next_tile, left / 4);
                 SHARE(task, blocks ? stop_tile - next_tile : 0) {
                     const int tile = next_tile + task;
-                    convolution_1(picture + tile * 4 * 3, rgb_pitch, band_height - 1, from, blocks, w + FILTERS_1,
-                                  ring + (tile - first_tile) * 4 * C1, ring_pitch);
+                    convolution_1(picture + tile * 4 * 3, rgb_pitch, band_height - 1, from, blocks, stride % 2,
+                                  w + FILTERS_1, ring + (tile - first_tile) * 4 * C1, ring_pitch);
                 }
                 next_tile = stop_tile;
                 WAIT_FOR_GROUP;
@@ -217,7 +217,7 @@ void scan(global const level *restrict rgb, global const whole *restrict row_sum
                     STORE_LANES(to_whole(bounded * 65536.0f), scores + ((size_t)(stack * rows + row) * columns + column) * LANES);
                 }
             }
-            if (blocks) ready = from + 4 * blocks - 1;
+            if (blocks) ready = from + 4 * blocks - stride % 2;
         }
     }
 }
