@@ -18,7 +18,7 @@ import wild
 from benchmarks import clips
 from benchmarks.measuring import table
 from wild.demo.scene import NestScene, Script
-from wild.training import labelled_videos
+from wild.models.training import labelled_videos
 from wild_shared.labels import PRESENT, UNKNOWN
 from wild_shared.results.smoothing import runs
 from wild_shared.video.reader import read_pictures

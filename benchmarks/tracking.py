@@ -22,7 +22,7 @@ import numpy as np
 import wild
 from benchmarks.accuracy import EDGE, A, data
 from benchmarks.measuring import machine, table
-from wild.track_evaluation import Run, figures, one_pass
+from wild.tracking.evaluation import Run, figures, one_pass
 from wild_kernels.tracking.backbones import load_backbone
 from wild_kernels.tracking.scoring import Curves
 from wild_kernels.tracking.sequences import LabelledSequence, find_truths, read_sequence

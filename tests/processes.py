@@ -8,7 +8,7 @@ import time
 import httpx
 import psutil
 
-from wild.remote import Coordinator
+from wild.remote.coordinator import Coordinator
 from wild_server.people.accounts import grant_token
 from wild_server.site import Site
 from wild_shared.files import write_file

@@ -7,16 +7,16 @@ from wild_shared import __version__
 from wild_shared.errors import WildError
 
 if TYPE_CHECKING:
-    from wild.detection import detect
-    from wild.evaluation import evaluate
-    from wild.exchange import export, import_labels
-    from wild.remote import Coordinator
-    from wild.reporting import report
-    from wild.submission import submit
-    from wild.track_evaluation import evaluate_tracker
-    from wild.track_remote import submit_track
-    from wild.tracking import track
-    from wild.training import train
+    from wild.models.evaluation import evaluate
+    from wild.models.training import train
+    from wild.remote.coordinator import Coordinator
+    from wild.remote.submission import submit
+    from wild.results.exchange import export, import_labels
+    from wild.results.reporting import report
+    from wild.scanning.detection import detect
+    from wild.tracking.evaluation import evaluate_tracker
+    from wild.tracking.local import track
+    from wild.tracking.remote import submit_track
     from wild_shared.model import Model
     from wild_shared.settings import Analysis
     from wild_shared.tracks import Track
@@ -24,19 +24,19 @@ if TYPE_CHECKING:
 # Loaded on first use, so that `wild --help` does not wait for OpenCL and FFmpeg.
 _HOMES = {
     "Analysis": "wild_shared.settings",
-    "Coordinator": "wild.remote",
+    "Coordinator": "wild.remote.coordinator",
     "Model": "wild_shared.model",
     "Track": "wild_shared.tracks",
-    "detect": "wild.detection",
-    "evaluate": "wild.evaluation",
-    "evaluate_tracker": "wild.track_evaluation",
-    "export": "wild.exchange",
-    "import_labels": "wild.exchange",
-    "report": "wild.reporting",
-    "submit": "wild.submission",
-    "submit_track": "wild.track_remote",
-    "track": "wild.tracking",
-    "train": "wild.training",
+    "detect": "wild.scanning.detection",
+    "evaluate": "wild.models.evaluation",
+    "evaluate_tracker": "wild.tracking.evaluation",
+    "export": "wild.results.exchange",
+    "import_labels": "wild.results.exchange",
+    "report": "wild.results.reporting",
+    "submit": "wild.remote.submission",
+    "submit_track": "wild.tracking.remote",
+    "track": "wild.tracking.local",
+    "train": "wild.models.training",
 }
 
 __all__ = [

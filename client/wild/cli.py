@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from wild import model_commands, options, remote_commands, review_commands, season_commands, track_commands
+from wild.commands import models, options, remote, review, season, tracking
 from wild_shared.commands import new_app, run
 from wild_shared.errors import DeviceError, InputError
 
@@ -63,7 +63,8 @@ def detect(
     dry_run: options.DryRun = False,
 ) -> None:
     """Scan footage on this machine, and write each file's series, events and chart."""
-    from wild import detection, summaries
+    from wild.commands import summaries
+    from wild.scanning import detection
 
     options.require_model(model, deployments)
     started = time.monotonic()
@@ -93,11 +94,11 @@ def detect(
     raise typer.Exit(bool(summary.failed))
 
 
-model_commands.register(app)
-track_commands.register(app)
-season_commands.register(app)
-remote_commands.register(app)
-review_commands.register(app)
+models.register(app)
+tracking.register(app)
+season.register(app)
+remote.register(app)
+review.register(app)
 
 
 def main() -> None:

@@ -12,8 +12,8 @@ import pytest
 import wild
 from footage import random_model, write_clip
 from lab import answer
-from wild import remote
-from wild.fetching import fetch_video
+from wild.remote import coordinator
+from wild.remote.fetching import fetch_video
 from wild_client.connection import Connection, Unavailable
 from wild_client.outbox import Outbox
 from wild_shared.errors import InputError
@@ -76,7 +76,7 @@ def test_an_upload_goes_in_pieces_and_nothing_is_sent_twice(api, tmp_path, monke
         if share == 0.5:
             raise KeyboardInterrupt
 
-    with remote.Coordinator(api.address, api.account("researcher").token) as lab:
+    with coordinator.Coordinator(api.address, api.account("researcher").token) as lab:
         with pytest.raises(KeyboardInterrupt):
             lab.upload(tmp_path / "file", interrupt)
         digest = lab.upload(tmp_path / "file", shares.append)
@@ -92,7 +92,7 @@ def test_fetching_never_overwrites_the_results_of_another_video(api, tmp_path):
     access = {"server": api.address, "token": api.account("researcher").token}
     for seed in (0, 1):
         wild.submit(write_clip(tmp_path / "clip.mp4", seed=seed), random_model(), **access)
-    with remote.Coordinator(**access) as lab:
+    with coordinator.Coordinator(**access) as lab:
         (first,), (second,) = (lab.fetch(job, tmp_path / "out") for job in (1, 2))
 
     assert "only 0 of 1 units are validated" in first.error

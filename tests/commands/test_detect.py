@@ -12,8 +12,8 @@ import reference
 import wild
 from cameras import KINDS
 from footage import encode, moving_pictures, random_model, texture, write_clip
-from wild import batch
-from wild.worker import Request
+from wild.scanning import batch
+from wild.scanning.worker import Request
 from wild_kernels.engine import Engine
 from wild_shared.errors import InputError
 from wild_shared.video.index import index_video

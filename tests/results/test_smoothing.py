@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wild.metrics import auc, matched
+from wild.models.metrics import auc, matched
 from wild_shared.results.smoothing import CLEAR, runs, smooth
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from cameras import KINDS
-from wild import thumbnails
+from wild.results import thumbnails
 from wild_shared.video.index import index_video
 
 

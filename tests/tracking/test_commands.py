@@ -10,7 +10,7 @@ import wild
 from footage import NEST_SIZE, sequential_frames
 from processes import run
 from wild.demo.scene import NestScene
-from wild.track_labels import add_track
+from wild.models.tracked_labels import add_track
 from wild_kernels.tracking.scoring import overlaps
 from wild_shared.labels import EMPTY, PRESENT, UNKNOWN, Labels
 from wild_shared.tracks import Track

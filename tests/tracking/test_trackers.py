@@ -3,7 +3,7 @@ import pytest
 
 from footage import real
 from meadow import RESNET, scene, walk
-from wild.track_evaluation import one_pass
+from wild.tracking.evaluation import one_pass
 from wild_kernels.tracking.backbones import load_backbone
 from wild_kernels.tracking.frames import Frame, from_box, grown
 from wild_kernels.tracking.methods import cores_for_the_backbone, start_tracker

@@ -5,7 +5,7 @@ import pytest
 import wild
 from footage import NEST_SIZE, real, texture
 from wild.demo.scene import NestScene
-from wild.training import labelled_videos
+from wild.models.training import labelled_videos
 from wild_kernels.training import paper
 from wild_kernels.training.material import Scene, choose_scale, read_scenes
 from wild_kernels.training.outlines import outline

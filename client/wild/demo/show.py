@@ -11,10 +11,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from wild import submission
 from wild.demo.scene import NestScene, Script
-from wild.remote import Coordinator
-from wild.training import train
+from wild.models.training import train
+from wild.remote import submission
+from wild.remote.coordinator import Coordinator
 from wild_kernels.engine import Engine
 from wild_shared.errors import ServerError
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from wild.detection import detect
-from wild.metrics import Scores, Truth, measure
-from wild.training import Files, labelled_videos
+from wild.models.metrics import Scores, Truth, measure
+from wild.models.training import Files, labelled_videos
+from wild.scanning.detection import detect
 from wild_kernels.engine import Engine
 from wild_kernels.training.material import LabelledVideo, read_scenes, score_scenes
 from wild_kernels.training.windows import boxed_windows, clear_windows

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from wild.progress import progress_bar
-from wild.track_files import File, check_outputs
+from wild.tracking.files import File, check_outputs
 from wild_kernels.tracking.backbones import backbone_source, load_backbone
 from wild_kernels.tracking.drawing import draw_trajectory, write_film
 from wild_kernels.tracking.motion import Motion

@@ -1,4 +1,4 @@
-"""Bringing the units of local files to this machine's devices, and merging them. This runs in `wild.worker`."""
+"""Bringing the units of local files to this machine's devices, and merging them. This runs in a worker process."""
 
 import pickle
 import threading
@@ -8,11 +8,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from wild.estimates import Estimator
-from wild.folders import HEATMAP, ResultFolder
-from wild.outcomes import Outcome
-from wild.recipes import Recipe, recipes_for
-from wild.worker import Request
+from wild.results.folders import HEATMAP, ResultFolder
+from wild.scanning.estimates import Estimator
+from wild.scanning.outcomes import Outcome
+from wild.scanning.recipes import Recipe, recipes_for
+from wild.scanning.worker import Request
 from wild_kernels.engine import Engine
 from wild_kernels.scanning.heatmap import heatmap_writer
 from wild_kernels.scanning.unit import Observer

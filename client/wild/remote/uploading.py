@@ -4,9 +4,9 @@ import json
 from collections import defaultdict
 from pathlib import Path
 
-from wild.folders import ResultFolder
 from wild.progress import progress_bar
-from wild.remote import Coordinator, in_parallel
+from wild.remote.coordinator import Coordinator, in_parallel
+from wild.results.folders import ResultFolder
 from wild_client.connection import Refused
 from wild_shared.commands import explain
 from wild_shared.errors import InputError, ResultError

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from wild.folders import ResultFolder
+from wild.results.folders import ResultFolder
 from wild_client.connection import Refused
 from wild_shared.commands import explain
 from wild_shared.errors import InputError

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from pydantic import ValidationError
 
-from wild.fetching import Outcome, fetch_video
-from wild.problems import update_problems
 from wild.progress import progress_bar
+from wild.remote.fetching import Outcome, fetch_video
+from wild.results.problems import update_problems
 from wild_client.backoff import Backoff
 from wild_client.connection import PATIENT, Connection, Unavailable
 from wild_client.options import DEFAULT_SERVER

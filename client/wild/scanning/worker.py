@@ -44,7 +44,7 @@ class Request:
 
 class Worker:
     def __init__(self) -> None:
-        self._process, self._parent = start_child("wild.worker"), os.getpid()
+        self._process, self._parent = start_child("wild.scanning.worker"), os.getpid()
         self.environment = _environment()
         self.busy = False
 
@@ -124,7 +124,7 @@ def main() -> None:
             replies.write(pickle.dumps(message))
             replies.flush()
 
-    from wild.batch import run_batch
+    from wild.scanning.batch import run_batch
 
     threading.Thread(target=listen, daemon=True).start()
     while request := waiting.get():

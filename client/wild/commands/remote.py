@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from wild import options, summaries
+from wild.commands import options, summaries
 from wild_client.options import Server, Token
 
 if TYPE_CHECKING:
-    from wild.remote import Coordinator
+    from wild.remote.coordinator import Coordinator
     from wild_shared.protocol.jobs import Job
 
 JobId = Annotated[int, typer.Argument(metavar="JOB", min=1, help="Its number, from `wild jobs`.")]
@@ -62,7 +62,7 @@ def submit(
         stride=stride, scale=scale, fps=fps, frame_rate=frame_rate, masks=masks, nest=nest, smooth=smooth
     )
     if dry_run:
-        from wild import detection
+        from wild.scanning import detection
 
         summary = detection.detect(paths, model, None, deployments=deployments, dry_run=True, **dict(analysis))
         print(summaries.remote_estimate(summary, copies=1 if house_only else 2, upload=not in_place))
@@ -70,7 +70,7 @@ def submit(
 
     # httpx loads its own command line if click is installed, which would be a tenth of a short job's time.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-    from wild import submission
+    from wild.remote import submission
 
     done = submission.submit(
         paths,
@@ -194,7 +194,7 @@ def dashboard(server: Server = None, token: Token = None) -> None:
 
 
 def _open(server: str | None, token: str | None) -> "Coordinator":
-    from wild.remote import Coordinator
+    from wild.remote.coordinator import Coordinator
 
     return Coordinator(server, token, _note)
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from wild.outcomes import Outcome, Summary
-from wild.problems import update_problems
 from wild.progress import Bar, progress_bar
-from wild.worker import Request, hired
+from wild.results.problems import update_problems
+from wild.scanning.outcomes import Outcome, Summary
+from wild.scanning.worker import Request, hired
 from wild_shared.errors import DeviceError
 
 if TYPE_CHECKING:

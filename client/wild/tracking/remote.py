@@ -9,8 +9,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from wild.progress import progress_bar
-from wild.remote import Coordinator
-from wild.track_files import File, check_outputs
+from wild.remote.coordinator import Coordinator
+from wild.tracking.files import File, check_outputs
 from wild_shared.errors import InputError
 from wild_shared.files import replacing
 from wild_shared.protocol.base import one_line

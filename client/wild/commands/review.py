@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from wild import options
+from wild.commands import options
 from wild_client.options import Server, Token
 
 
@@ -25,8 +25,8 @@ def upload(
     token: Token = None,
 ) -> None:
     """Send results and their footage to a coordinator for review, without scanning again."""
-    from wild.remote import Coordinator
-    from wild.uploading import upload_results
+    from wild.remote.coordinator import Coordinator
+    from wild.remote.uploading import upload_results
 
     with Coordinator(server, token, lambda note: print(f"note: {note}", file=sys.stderr)) as lab:
         jobs, failures = upload_results(lab, results, model, footage, name)

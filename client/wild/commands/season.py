@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from wild import options
+from wild.commands import options
 from wild_shared.errors import InputError
 
 Footage = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder that was scanned, if it has moved.")]
@@ -44,7 +44,7 @@ def report(
     no_thumbnails: Annotated[bool, typer.Option("--no-thumbnails", help="Put no pictures in the page.")] = False,
 ) -> None:
     """Join results into bouts, nest-days and hourly attendance, as CSV tables and an HTML page."""
-    from wild import reporting
+    from wild.results import reporting
 
     chosen = {"zone": zone, "camera_zone": camera_zone, "clock": clock, "bridge_s": bridge}
     try:
@@ -79,7 +79,7 @@ def export(
     ] = 1,
 ) -> None:
     """Write results for BORIS or Timelapse, or tracks for MOT tools or movement."""
-    from wild import exchange
+    from wild.results import exchange
 
     for name, cause in exchange.export(format, paths, output, footage=footage, every_s=every).items():
         print(f"note: {name} has no results: {cause}", file=sys.stderr)
@@ -103,7 +103,7 @@ def import_labels(
     frame_rate: options.FrameRate = None,
 ) -> None:
     """Turn another tool's labels into the boxes and presence that train and evaluate take."""
-    from wild import exchange
+    from wild.results import exchange
 
     choices = {"labels": label or (), "threshold": threshold, "first_frame": first_frame, "complete": complete}
     rate = options.analysis(frame_rate=frame_rate).frame_rate

@@ -10,8 +10,8 @@ from typing import Any
 import av
 from pydantic import ValidationError
 
-from wild.stored import StoredResults
-from wild.thumbnails import thumbnails as film_thumbnails
+from wild.results.stored import StoredResults
+from wild.results.thumbnails import thumbnails as film_thumbnails
 from wild_shared.errors import InputError
 from wild_shared.files import write_file
 from wild_shared.records import first_problem

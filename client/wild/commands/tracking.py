@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from wild import options
+from wild.commands import options
 from wild_client.options import Server, Token
 from wild_shared.errors import InputError
 
@@ -67,14 +67,14 @@ def track(
         raise typer.BadParameter(str(error)) from None
     given: dict[str, Any] = {"picture": picture, "film": film, "motion": motion, "backbone": backbone, **dict(settings)}
     if submit:
-        from wild.track_remote import submit_track
+        from wild.tracking.remote import submit_track
 
         submit_track(video, output=output, server=server, token=token, on_note=_note, **given)
         found = Track.load(output)
     else:
-        from wild import tracking
+        from wild.tracking import local
 
-        found = tracking.track(video, output=output, on_note=_note, **given)
+        found = local.track(video, output=output, on_note=_note, **given)
     facts = Motion.of(found, px_per_m).summary()
     if facts["undecoded"]:
         _note(f"{facts['undecoded']:,} frames are damaged; their box and confidence are empty")
@@ -96,12 +96,10 @@ def evaluate_tracker(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Measure trackers in one pass: precision at 20 px, success at 0.5, and AUC."""
-    from wild import track_evaluation
+    from wild.tracking.evaluation import evaluate_tracker
 
     methods: Any = [each.value for each in method or [MethodName.DEFAULT]]
-    evaluation = track_evaluation.evaluate_tracker(
-        folder, output, methods=methods, backbone=backbone, loosen=loosen, on_note=_note
-    )
+    evaluation = evaluate_tracker(folder, output, methods=methods, backbone=backbone, loosen=loosen, on_note=_note)
     if as_json:
         print(json.dumps(evaluation.figures(), indent=2))
     for name, groups in () if as_json else evaluation.figures().items():

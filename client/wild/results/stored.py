@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from wild.folders import ResultFolder
-from wild.problems import PROBLEMS_FILE, read_problems
+from wild.results.folders import ResultFolder
+from wild.results.problems import PROBLEMS_FILE, read_problems
 from wild_shared.commands import explain
 from wild_shared.errors import InputError
 from wild_shared.results.outputs import RECORD_FILE, SCAN_FILE

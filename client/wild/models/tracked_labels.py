@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from wild.tracking import track
+from wild.tracking.local import track
 from wild_kernels.training.material import LabelledVideo
 from wild_shared.errors import LabelError
 from wild_shared.labels import EMPTY, PRESENT, UNKNOWN, Labels

@@ -64,7 +64,7 @@ def train(
 
     labelled = labelled_videos(videos, boxes, presence, required=box is None)
     if box is not None:
-        from wild.track_labels import with_tracked_labels
+        from wild.models.tracked_labels import with_tracked_labels
 
         if len(labelled) != 1:
             raise InputError("one box is on one video; name exactly one, and add others later with --from")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from wild.stored import StoredResults
+from wild.results.stored import StoredResults
 from wild_shared.errors import InputError, LabelError
 from wild_shared.files import write_file
 from wild_shared.interchange import boris, coco, cvat, megadetector, trackfiles, yolo

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Protocol
 
-from wild.outcomes import Summary
+from wild.scanning.outcomes import Summary
 
 _MBIT_PER_S = 100
 

@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from wild import options
+from wild.commands import options
 from wild_shared.commands import new_app
 
 Videos = Annotated[list[Path] | None, typer.Argument(metavar="VIDEO...", help="Labelled videos or pictures.")]
@@ -52,7 +52,7 @@ def train(
     device: options.Devices = None,
 ) -> None:
     """Train a model on a few boxes, or refine one."""
-    from wild import training
+    from wild.models import training
 
     if widths and not all(part.strip().isdecimal() for part in widths.split(",")):
         raise typer.BadParameter("--widths takes four whole numbers, such as 8,12,16,8")
@@ -101,7 +101,7 @@ def evaluate(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Measure a model on labelled footage that it was not trained on."""
-    from wild import evaluation
+    from wild.models import evaluation
 
     analysis = options.analysis(stride=stride, scale=scale, fps=fps, frame_rate=frame_rate, masks=masks, smooth=smooth)
     scores = evaluation.evaluate(

@@ -8,11 +8,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from wild.fetching import Outcome
-from wild.problems import update_problems
 from wild.progress import progress_bar
-from wild.recipes import Recipe, recipes_for
-from wild.remote import Coordinator, in_parallel
+from wild.remote.coordinator import Coordinator, in_parallel
+from wild.remote.fetching import Outcome
+from wild.results.problems import update_problems
+from wild.scanning.recipes import Recipe, recipes_for
 from wild_client.connection import Refused
 from wild_shared.commands import explain
 from wild_shared.errors import InputError

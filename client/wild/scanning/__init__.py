@@ -1,0 +1,1 @@
+"""`wild detect`: from local files to folders of results."""

@@ -1,0 +1,1 @@
+"""Following one animal from one box, and measuring trackers."""
