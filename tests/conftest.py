@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import wild
+from databases import KINDS, new_database
 from footage import NEST_SIZE
 from wild.demo.scene import NestScene
 from wild_kernels.devices import list_devices
@@ -34,6 +35,19 @@ def two_devices():
         assert not os.environ.get("CI"), "CI must install two OpenCL runtimes"
         pytest.skip("needs two OpenCL devices")
     return devices[:2]
+
+
+@pytest.fixture(params=KINDS)
+def database(request):
+    """What to give `Site` or `--database`, for each kind of database in turn."""
+    with new_database(request.param) as url:
+        yield url
+
+
+@pytest.fixture
+def postgres():
+    with new_database("postgres") as url:
+        yield url
 
 
 @pytest.fixture(scope="session")

@@ -56,10 +56,11 @@ def failure(assignment, outcome=Outcome.ERROR):
 
 
 class Lab(AbstractContextManager):
-    def __init__(self, folder, seed=0):
+    def __init__(self, folder, seed=0, database=None):
         self.time = START
-        self.site = Site(folder, clock=lambda: self.time, dice=random.Random(seed))
-        sa.event.listen(self.site.database.engine, "connect", lambda db, _: db.execute("PRAGMA synchronous=OFF"))
+        self.site = Site(folder, database, clock=lambda: self.time, dice=random.Random(seed))
+        hurry = "SET synchronous_commit = off; COMMIT" if database else "PRAGMA synchronous=OFF"
+        sa.event.listen(self.site.database.engine, "connect", lambda db, _: db.execute(hurry))
         self.site.database.close()
         self.owner = self.account("owner", "researcher")
         self._units = 0

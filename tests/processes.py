@@ -39,8 +39,8 @@ def until(condition, seconds=120):
 class Cluster:
     """Ends every process that it started when its `with` block does."""
 
-    def __init__(self, folder, house=False, options=()):
-        self.options = options
+    def __init__(self, folder, house=False, options=(), database=None):
+        self.database, self.options = database, (*options, *(["--database", database] if database else []))
         self.folder, self.data, self.house = folder, folder / "server", house
         self.processes, self.tokens, self.port = {}, {}, 0
 
@@ -84,7 +84,7 @@ class Cluster:
 
     def token(self, name, role="volunteer"):
         if name not in self.tokens:
-            with Site(self.data) as site:
+            with Site(self.data, self.database) as site:
                 self.tokens[name] = grant_token(site, name, Role(role))
         return self.tokens[name]
 

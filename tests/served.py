@@ -59,9 +59,9 @@ class Api:
 
 
 @contextmanager
-def served(folder, **options):
+def served(folder, database=None, **options):
     with ExitStack() as stack:
-        site = stack.enter_context(Site(folder, **options))
+        site = stack.enter_context(Site(folder, database, **options))
         listener, address = listen("127.0.0.1", 0)
         server = Server(site)
         thread = threading.Thread(target=server.run, args=[[stack.enter_context(listener)]])

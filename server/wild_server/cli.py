@@ -78,10 +78,18 @@ def serve(
             help="A folder whose footage researchers may use in place; repeat for more.",
         ),
     ] = None,
+    json_logs: Annotated[
+        bool, typer.Option("--json-logs", envvar="WILD_JSON_LOGS", help="Log one JSON object a line.")
+    ] = False,
+    log_requests: Annotated[
+        bool, typer.Option("--log-requests", envvar="WILD_LOG_REQUESTS", help="Log every request.")
+    ] = False,
 ) -> None:
     """Serve the REST API and the dashboard until interrupted."""
     from wild_server import serving
+    from wild_server.monitoring.logs import start_logging
 
+    start_logging(as_json=json_logs, requests=log_requests)
     with _opened(data, database, create=True) as site:
         site.archives = archive or []
         serving.serve(site, host, port, house=not no_house)

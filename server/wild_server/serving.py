@@ -2,7 +2,6 @@
 
 import asyncio
 import ipaddress
-import logging
 import signal
 import socket
 from contextlib import ExitStack, suppress
@@ -27,7 +26,7 @@ class Server(uvicorn.Server):
     def __init__(self, site: Site) -> None:
         config = uvicorn.Config(
             create_app(site),
-            log_level="warning",
+            log_config=None,
             access_log=False,
             ws="none",
             lifespan="off",
@@ -60,7 +59,6 @@ def listen(host: str, port: int) -> tuple[socket.socket, str]:
 
 def serve(site: Site, host: str, port: int, *, house: bool) -> None:
     """Returns after SIGINT or SIGTERM."""
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     listener, address = listen(host, port)
     site.sandbox.warm_up()
     forgive_outage(site)

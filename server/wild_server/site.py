@@ -33,8 +33,8 @@ class Site:
         self.scratch = self.folder / "scratch"
         """Unfinished files, on the same disk as the stores."""
         self.scratch.mkdir(exist_ok=True)
-        self.database = Database(database_url or self.folder / DATABASE_FILE)
-        self.database.upgrade(self.folder / "upgrade.lock")
+        self.database = Database(database_url or self.folder / DATABASE_FILE, self.folder)
+        self.database.upgrade()
         self.files: Store = FolderStore(self.folder / "files")
         self.slices: Store = FolderStore(self.folder / "slices")
         """A cache: a slice that is missing is cut again."""

@@ -5,12 +5,12 @@ from served import served
 
 
 @pytest.fixture
-def lab(tmp_path):
-    with Lab(tmp_path / "data") as opened:
+def lab(tmp_path, database):
+    with Lab(tmp_path / "data", database=database) as opened:
         yield opened
 
 
 @pytest.fixture
-def api(tmp_path):
-    with served(tmp_path / "data") as opened:
+def api(tmp_path, database):
+    with served(tmp_path / "data", database=database) as opened:
         yield opened

@@ -7,13 +7,12 @@ file but never a row without one. Both steps run in write transactions, so they 
 import os
 import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import sqlalchemy as sa
-from filelock import FileLock, Timeout
 
 from wild_server.site import Site
 from wild_server.storage.tables import entries, files, holdings, job_videos, jobs, outputs, videos
@@ -66,9 +65,9 @@ def enter(site: Site, db: sa.Connection, draft: Draft) -> str:
     return draft.digest
 
 
-def removal_lock(site: Site) -> FileLock:
+def removal_lock(site: Site, *, wait: bool = True) -> AbstractContextManager[bool]:
     """While it is held, no file leaves the store."""
-    return FileLock(site.folder / "removal.lock")
+    return site.database.lock("removal", wait=wait)
 
 
 def unused_by_holder() -> sa.ColumnElement[bool]:
@@ -86,7 +85,9 @@ def collect(site: Site, *, strays: bool = False) -> None:
         *(jobs.c.model_file, jobs.c.network_file, jobs.c.checkpoint_file, entries.c.sha256),
     )
     unused = files.delete().where(*(~sa.exists().where(column == files.c.sha256) for column in references))
-    with suppress(Timeout), removal_lock(site).acquire(timeout=0):
+    with removal_lock(site, wait=False) as had:
+        if not had:
+            return
         gone = list(site.files) if strays else []
         with site.database.write() as db:
             db.execute(holdings.delete().where(holdings.c.touched < site.now() - UNUSED_UPLOAD_S, unused_by_holder()))

@@ -1,9 +1,14 @@
-"""Connections, transactions and migrations."""
+"""Connections, transactions, locks and migrations, on SQLite or PostgreSQL.
+
+A `write` runs alone among all processes, so it may look before it changes. On PostgreSQL, transactions from
+`write_rows` run beside each other, though never beside a `write`.
+"""
 
 import sqlite3
 import threading
+import zlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -11,58 +16,112 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from wild_shared.errors import InputError
 
 Row: TypeAlias = Any
 """A result row. SQLAlchemy types the columns of Core tables as Any."""
 
+_OURS = 0x57494C44
+"""The first half of each PostgreSQL advisory lock's key: "WILD"."""
+_BEGIN = {
+    "sqlite": {"read": "BEGIN", "write": "BEGIN IMMEDIATE", "rows": "BEGIN IMMEDIATE"},
+    "postgresql": {
+        "read": "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY",
+        "write": f"SELECT pg_advisory_xact_lock({_OURS}, 0)",
+        "rows": f"SELECT pg_advisory_xact_lock_shared({_OURS}, 0)",
+    },
+}
+_SQLITE_PRAGMAS = (
+    "busy_timeout=30000",
+    "journal_mode=WAL",
+    "synchronous=FULL",
+    "foreign_keys=ON",
+    "cache_size=-32000",
+)
+_POSTGRES_SETTINGS = {
+    "default_transaction_isolation": "read committed",  # a write must see what was committed while it waited
+    "jit": "off",
+    # A coordinator whose machine vanishes gives up its locks within half a minute.
+    "tcp_keepalives_idle": "15",
+    "tcp_keepalives_interval": "5",
+    "tcp_keepalives_count": "3",
+    "tcp_user_timeout": "30000",
+}
+
 
 class Database:
-    def __init__(self, location: str | Path) -> None:
-        """`location` is a URL, or the path of an SQLite file."""
-        url = sa.URL.create("sqlite", database=str(location)) if isinstance(location, Path) else location
-        try:
-            self.engine = sa.create_engine(url, pool_size=8, max_overflow=128)
-        except (sa.exc.ArgumentError, ImportError, TypeError, ValueError) as error:
-            raise InputError(f"--database cannot be used ({error}); give a URL such as sqlite:///wild.db") from error
+    def __init__(self, location: str | Path, locks: Path) -> None:
+        """`location` is a URL, or the path of an SQLite file. With SQLite, lock files go in the folder `locks`."""
+        self.engine, self._locks = _engine(location), locks
         self.is_sqlite = self.engine.dialect.name == "sqlite"
-        # SQLite has one writer. Queueing here is fairer and quicker than its own sleep-and-retry.
-        self._writer: AbstractContextManager[object] = threading.Lock() if self.is_sqlite else nullcontext()
-        if self.is_sqlite:
-            sa.event.listen(self.engine, "connect", _prepare_sqlite)
+        # Queueing here is fairer and quicker than SQLite's sleep-and-retry, and holds no connection while it waits.
+        self._writer = threading.Lock()
+        sa.event.listen(self.engine, "connect", _prepare_sqlite if self.is_sqlite else _prepare_postgres)
 
     def read(self) -> AbstractContextManager[sa.Connection]:
         """One consistent view. It never waits for a writer."""
-        return self._transaction("BEGIN")
+        return self._transaction("read")
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
         """All or nothing, and durable once the block ends."""
-        with self._writer, self._transaction("BEGIN IMMEDIATE") as db:
+        with self._writer, self._transaction("write") as db:
             yield db
 
     @contextmanager
-    def _transaction(self, sqlite_begin: str) -> Iterator[sa.Connection]:
-        with self.engine.begin() as db:
-            if self.is_sqlite:
-                db.exec_driver_sql(sqlite_begin)
+    def write_rows(self) -> Iterator[sa.Connection]:
+        """Like `write`, for code that locks each row it reads to change. It may fail in a way that `collided`."""
+        with self._writer, self._transaction("rows") as db:
             yield db
 
-    def upgrade(self, lock: Path) -> None:
+    @contextmanager
+    def _transaction(self, kind: str) -> Iterator[sa.Connection]:
+        with self.engine.begin() as db:
+            db.exec_driver_sql(_BEGIN[self.engine.dialect.name][kind])
+            yield db
+
+    @contextmanager
+    def lock(self, name: str, *, wait: bool = True) -> Iterator[bool]:
+        """Keep every other thread and process out of blocks of this name. Yields whether the lock was had."""
+        if self.is_sqlite:
+            with ExitStack() as stack:
+                had = False
+                with suppress(Timeout):
+                    had = bool(stack.enter_context(FileLock(self._locks / f"{name}.lock", blocking=wait)))
+                yield had
+        else:
+            take = "pg_advisory_xact_lock" if wait else "pg_try_advisory_xact_lock"
+            with self.engine.begin() as db:
+                key = zlib.crc32(name.encode()) >> 1
+                yield db.exec_driver_sql(f"SELECT {take}({_OURS}, {key})").scalar() is not False
+
+    def upgrade(self) -> None:
         """Create the tables, or bring those of an older release up to date."""
         try:
-            with FileLock(lock), self.write() as db:
+            with self.lock("upgrade"), self.write() as db:
                 command.upgrade(migration_config(db), "head")
         except CommandError as error:
+            self.close()
             raise InputError(f"the database is from a newer release ({error}); upgrade Wildgrid") from error
         except sa.exc.DBAPIError as error:
             self.close()
-            raise InputError(f"cannot open the database ({error.orig}); check it, or restore a backup") from error
+            remedy = "check it, or restore a backup" if self.is_sqlite else "check --database and that the server runs"
+            raise InputError(f"cannot open the database ({fault_of(error)}); {remedy}") from error
 
     def close(self) -> None:
         self.engine.dispose()
+
+
+def fault_of(error: sa.exc.DBAPIError) -> str:
+    """The driver's own words, without the statement and its parameters."""
+    return str(error.orig).strip().partition("\n")[0]
+
+
+def collided(error: Exception) -> bool:
+    """Whether PostgreSQL undid a transaction for the sake of another, so that running it again will do."""
+    return getattr(getattr(error, "orig", None), "sqlstate", None) in ("40P01", "23505")  # deadlock, duplicate key
 
 
 def migration_config(db: sa.Connection) -> Config:
@@ -71,13 +130,28 @@ def migration_config(db: sa.Connection) -> Config:
     return config
 
 
+def _engine(location: str | Path) -> sa.Engine:
+    example = "give a URL such as postgresql://USER@HOST/NAME or sqlite:///wild.db"
+    try:
+        url = sa.URL.create("sqlite", database=str(location)) if isinstance(location, Path) else sa.make_url(location)
+        if url.get_backend_name() == "sqlite":
+            return sa.create_engine(url, pool_size=8, max_overflow=128)
+        if url.get_backend_name() in ("postgres", "postgresql"):
+            # 24 connections a process let four processes share a server with the default limit of 100.
+            return sa.create_engine(url.set(drivername="postgresql+psycopg"), pool_size=12, max_overflow=12)
+    except ImportError as error:
+        raise InputError('PostgreSQL needs the extra `postgres`; run pip install ".[postgres]" in a clone') from error
+    except (sa.exc.ArgumentError, TypeError, ValueError) as error:  # its text may hold the password
+        raise InputError(f"--database is not a usable URL; {example}") from error
+    raise InputError(f"--database names {url.get_backend_name()}, which Wildgrid does not run on; {example}")
+
+
 def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = None  # `Database` begins transactions itself
-    for pragma in (
-        "busy_timeout=30000",
-        "journal_mode=WAL",
-        "synchronous=FULL",
-        "foreign_keys=ON",
-        "cache_size=-32000",
-    ):
+    for pragma in _SQLITE_PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")
+
+
+def _prepare_postgres(connection: Any, _: object) -> None:
+    connection.execute("; ".join(f"SET {name} = '{value}'" for name, value in _POSTGRES_SETTINGS.items()))
+    connection.commit()

@@ -1,0 +1,1 @@
+"""What admins watch: logs and Prometheus metrics."""
