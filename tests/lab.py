@@ -12,7 +12,7 @@ from wild_server.jobs.creation import Plan, insert_job
 from wild_server.jobs.views import describe_job
 from wild_server.people.accounts import add_account, describe_account
 from wild_server.people.tokens import Caller
-from wild_server.scheduling.leases import claim
+from wild_server.scheduling.leases import answer_claims
 from wild_server.scheduling.reports import record_reports
 from wild_server.scheduling.sweeps import sweep
 from wild_server.site import Site
@@ -55,6 +55,13 @@ def failure(assignment, outcome=Outcome.ERROR):
     return Report(attempt=assignment.attempt, outcome=outcome, error="it broke")
 
 
+def only(replies):
+    (reply,) = replies
+    if isinstance(reply, Exception):
+        raise reply
+    return reply
+
+
 class Lab(AbstractContextManager):
     def __init__(self, folder, seed=0, database=None):
         self.time = START
@@ -85,14 +92,15 @@ class Lab(AbstractContextManager):
         return insert_job(self.site, self.owner, request, model, [Plan(video, spans, WINDOWS)])
 
     def claim(self, caller, want=1, held=(), **fields):
-        return claim(self.site, caller, claim_body(want=want, held=tuple(a.attempt for a in held), **fields))
+        body = claim_body(want=want, held=tuple(a.attempt for a in held), **fields)
+        return only(answer_claims(self.site, [(caller, body)]))
 
     def take(self, caller, **fields):
         (assignment,) = self.claim(caller, **fields).assignments
         return assignment
 
     def report(self, caller, *reports):
-        return record_reports(self.site, caller, reports)
+        return only(record_reports(self.site, [(caller, reports)]))
 
     def work(self, caller, story="true", most=10**6):
         """Answer units one by one until none is given. Returns their assignments."""

@@ -1,6 +1,12 @@
 """Saying no, always with a reason."""
 
+from collections.abc import Callable
+from typing import TypeVar, TypeVarTuple
+
 from wild_shared.errors import WildError
+
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
 
 _STATUS = {
     "unauthenticated": 401,
@@ -22,3 +28,11 @@ class Refused(WildError):
     def __init__(self, code: str, reason: str) -> None:
         super().__init__(reason)
         self.code, self.status = code, _STATUS[code]
+
+
+def or_refusal(answer: Callable[[*Arguments], T], *arguments: *Arguments) -> T | Refused:
+    """For one request among many, whose refusal must not end the others."""
+    try:
+        return answer(*arguments)
+    except Refused as refusal:
+        return refusal

@@ -4,6 +4,7 @@ import asyncio
 import ipaddress
 import signal
 import socket
+import sys
 from contextlib import ExitStack, suppress
 
 import uvicorn
@@ -19,6 +20,9 @@ from wild_server.site import Site
 from wild_shared.errors import InputError
 from wild_shared.protocol.people import Role
 
+BACKLOG = 16384
+"""Connections that may wait to be accepted, as when a fleet reconnects. The system may allow fewer."""
+
 
 class Server(uvicorn.Server):
     """uvicorn, which first stops `companions` and ends the waiting requests when it is asked to stop."""
@@ -28,6 +32,7 @@ class Server(uvicorn.Server):
             create_app(site),
             log_config=None,
             access_log=False,
+            backlog=BACKLOG,
             ws="none",
             lifespan="off",
             server_header=False,
@@ -47,7 +52,7 @@ def listen(host: str, port: int) -> tuple[socket.socket, str]:
     """A listening socket, and the address at which this machine reaches it."""
     try:
         listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=BACKLOG
         )
     except (OSError, TypeError) as error:
         raise InputError(f"cannot listen on {host}:{port} ({error}); choose another --host or --port") from error
@@ -57,8 +62,21 @@ def listen(host: str, port: int) -> tuple[socket.socket, str]:
     return listener, f"http://{f'[{local}]' if ':' in local else local}:{port}"
 
 
+def allow_many_connections() -> None:
+    """Each volunteer keeps a connection or two open, and a process starts with room for only 1,024."""
+    if sys.platform != "win32":
+        import resource
+
+        now, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        for wanted in (most, 10240):  # macOS has no hard limit, yet refuses to go far
+            with suppress(ValueError, OSError):
+                return resource.setrlimit(resource.RLIMIT_NOFILE, (wanted if wanted < 0 else max(now, wanted), most))
+    return None
+
+
 def serve(site: Site, host: str, port: int, *, house: bool) -> None:
     """Returns after SIGINT or SIGTERM."""
+    allow_many_connections()
     listener, address = listen(host, port)
     site.sandbox.warm_up()
     forgive_outage(site)

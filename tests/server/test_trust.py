@@ -4,11 +4,11 @@ from collections import Counter
 
 import pytest
 
-from lab import WINDOWS, answer, claim_body, failure, machine, result
+from lab import WINDOWS, answer, claim_body, failure, machine, only, result
 from wild_server.people.accounts import set_status
 from wild_server.people.tokens import OPERATOR
 from wild_server.refusals import Refused
-from wild_server.scheduling.leases import claim
+from wild_server.scheduling.leases import answer_claims
 from wild_shared.protocol.people import Status
 from wild_shared.protocol.work import Outcome
 
@@ -198,7 +198,7 @@ def test_a_reinstated_account_works_again_but_its_old_answers_stay_void(lab):
 @pytest.mark.parametrize("field", ["protocol", "arithmetic"])
 def test_a_client_of_another_version_is_told_what_to_install(lab, field):
     with pytest.raises(Refused, match="install Wildgrid"):
-        claim(lab.site, lab.account("old"), claim_body().model_copy(update={field: 0}))
+        only(answer_claims(lab.site, [(lab.account("old"), claim_body().model_copy(update={field: 0}))]))
 
 
 def test_a_result_of_another_arithmetic_is_neither_compared_nor_held_against_its_account(lab):

@@ -1,5 +1,6 @@
 """The coordinator as an ASGI application."""
 
+from functools import partial
 from typing import Any
 
 from fastapi import FastAPI, Request
@@ -7,9 +8,12 @@ from fastapi.responses import Response
 from fastapi.staticfiles import StaticFiles
 
 from wild_server.api import files, jobs, library, orders, people, review, seasons, work
+from wild_server.api.desks import Desk
 from wild_server.api.errors import HANDLED, refusal_for
 from wild_server.api.gate import Gate
 from wild_server.pages import entrance, fleet, research
+from wild_server.scheduling.leases import answer_claims
+from wild_server.scheduling.reports import record_reports
 from wild_server.site import Site
 from wild_shared import __version__
 from wild_shared.protocol.base import API, PROTOCOL, Health, Refusal
@@ -31,6 +35,10 @@ def create_app(site: Site) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.site, app.state.uplink = site, Bucket(burst_s=0.25)
+    # Heartbeats have a desk of their own, so that they never queue behind those who ask for work.
+    app.state.heartbeats = Desk("heartbeats", partial(answer_claims, site), 256)
+    app.state.claims = Desk("claims", partial(answer_claims, site), 32)
+    app.state.reports = Desk("reports", partial(record_reports, site), 32)
     app.add_middleware(Gate, site=site)
     for kind in HANDLED:
         app.add_exception_handler(kind, _refuse)

@@ -1,7 +1,7 @@
 """What every request passes before its body is read: who it is from, how often they call, and how large it is."""
 
 import re
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from sqlalchemy.exc import OperationalError
 from starlette.concurrency import run_in_threadpool
@@ -10,9 +10,10 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from wild_server.api.desks import Desk
 from wild_server.api.errors import refusal_for
 from wild_server.people.sessions import signed_in
-from wild_server.people.tokens import Caller, authenticate
+from wild_server.people.tokens import Caller, authenticate_all
 from wild_server.refusals import Refused
 from wild_server.site import Site
 from wild_shared.protocol.base import API, MAX_BODY_BYTES, MAX_JOB_BYTES, MAX_REPORT_BYTES
@@ -43,6 +44,7 @@ class Gate:
 
     def __init__(self, app: ASGIApp, site: Site) -> None:
         self._app, self._site = app, site
+        self._callers = Desk("tokens", partial(authenticate_all, site), 512)
         self._bucket = lru_cache(maxsize=100_000)(lambda _: Bucket(BURST_S, site.now))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -76,7 +78,7 @@ class Gate:
             return None
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
         try:
-            caller = await run_in_threadpool(authenticate, self._site, secret if scheme.lower() == "bearer" else "")
+            caller = await self._callers.ask(secret if scheme.lower() == "bearer" else "")
         except Refused:
             self._count(address, STRANGER_RATE)
             raise

@@ -4,14 +4,11 @@ from contextlib import aclosing
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Request
-from starlette.concurrency import run_in_threadpool
 
 from wild_server.api.downloads import BINARY, Download, resume_offset
 from wild_server.api.lanes import SLICES
 from wild_server.api.parameters import Here, Volunteer
 from wild_server.footage.slicing import network_for, slice_for
-from wild_server.scheduling.leases import claim
-from wild_server.scheduling.reports import record_reports
 from wild_shared.protocol.work import ATTEMPT_PATTERN, Claim, Receipt, Reports, Work
 
 router = APIRouter(prefix="/work", tags=["work"])
@@ -22,20 +19,22 @@ Attempt = Annotated[str, Path(pattern=ATTEMPT_PATTERN)]
 async def claim_work(site: Here, caller: Volunteer, request: Request, body: Claim) -> Work:
     """Renew the leases held and ask for more. With `wait_s`, the reply waits until there is work to give or drop."""
     work = Work(assignments=[], drop=[], reason=None)
+    desk = request.app.state.claims if body.want else request.app.state.heartbeats
     async with aclosing(site.news.looks(body.wait_s)) as looks:
         async for _ in looks:
             if await request.is_disconnected():
                 break
-            work = await run_in_threadpool(claim, site, caller, body)
+            work = await desk.ask((caller, body))
             if work.assignments or work.drop:
                 break
     return work
 
 
 @router.post("/reports")
-def report_work(site: Here, caller: Volunteer, body: Reports) -> list[Receipt]:
+async def report_work(caller: Volunteer, request: Request, body: Reports) -> list[Receipt]:
     """Hand in results, errors and released attempts. They are on disk when the reply comes; repeating is harmless."""
-    return record_reports(site, caller, body.reports)
+    receipts: list[Receipt] = await request.app.state.reports.ask((caller, body.reports))
+    return receipts
 
 
 @router.get("/attempts/{attempt}/network", response_class=Download, responses=BINARY, status_code=200)

@@ -12,8 +12,9 @@ from wild_server.people.tokens import Caller
 from wild_server.refusals import Refused
 from wild_server.scheduling.ruling import rule
 from wild_server.site import Site
+from wild_server.storage.batching import among, insert_rows
 from wild_server.storage.catalogue import batches, drafted, enter
-from wild_server.storage.tables import job_videos, jobs, units
+from wild_server.storage.tables import holdings, job_videos, jobs, units
 from wild_server.storage.uploads import require_held
 from wild_shared.errors import InputError
 from wild_shared.files import sha256
@@ -31,6 +32,10 @@ SHORT_JOBS = ((4, 100), (16, 600))
 
 More units keep more cores and machines busy, but each costs about as much as scanning ten frames.
 """
+ROWS_AT_ONCE = 5000
+
+_HELD = sa.select(holdings.c.sha256).where(holdings.c.account_id == sa.bindparam("account"), among(holdings.c.sha256))
+_VIDEO_IDS = sa.select(job_videos.c.name, job_videos.c.id).where(job_videos.c.job_id == sa.bindparam("job"))
 
 
 class Plan(NamedTuple):
@@ -82,12 +87,12 @@ def _unit_frames(index: VideoIndex, request: NewJob) -> int:
 
 
 def insert_job(site: Site, caller: Caller, request: NewJob, model: Model, plans: list[Plan]) -> int:
-    fresh = rule([], adaptive=request.replication is Replication.ADAPTIVE)
     totals = _totals([span for plan in plans for span in plan.spans])
     with drafted(site, model.network.to_bytes()) as network, site.announcing() as db:
         if known := made_before(db, caller, request):
             return known
-        for digest in {request.model, *(plan.video.sha256 for plan in plans)}:
+        inputs = {request.model, *(plan.video.sha256 for plan in plans)}
+        for digest in inputs - set(db.scalars(_HELD, {"account": caller.id, "keys": list(inputs)})):
             require_held(db, caller.id, digest)
         new = jobs.insert().values(
             owner_id=caller.id,
@@ -105,15 +110,26 @@ def insert_job(site: Site, caller: Caller, request: NewJob, model: Model, plans:
             **totals,
         )
         job: int = db.execute(new.returning(jobs.c.id)).scalar_one()
-        new_video = job_videos.insert().returning(job_videos.c.id)
-        for plan in plans:
-            video = {"job_id": job, "name": plan.video.name, "video_file": plan.video.sha256, "problem": plan.problem}
-            video_id = db.scalar(new_video, video | _totals(plan.spans))
-            common = {"job_id": job, "job_video_id": video_id, "state": fresh.state, "wanted": fresh.wanted}
-            for spans in batches(plan.spans, 5000):
-                db.execute(units.insert(), [common | _unit(span, plan.windows) for span in spans])
+        _insert_units(db, job, request, plans)
         record(db, site.now(), caller.name, "submitted", f"job {job}, {totals['units']} units")
     return job
+
+
+def _insert_units(db: sa.Connection, job: int, request: NewJob, plans: list[Plan]) -> None:
+    for batch in batches(plans, ROWS_AT_ONCE):
+        facts = ({"name": plan.video.name, "video_file": plan.video.sha256, "problem": plan.problem} for plan in batch)
+        rows = [video | _totals(plan.spans) | {"job_id": job} for video, plan in zip(facts, batch, strict=True)]
+        insert_rows(db, job_videos, rows)
+    ids = {name: key for name, key in db.execute(_VIDEO_IDS, {"job": job})}
+    fresh = rule([], adaptive=request.replication is Replication.ADAPTIVE)
+    common = {"job_id": job, "state": fresh.state, "wanted": fresh.wanted}
+    made = (
+        common | {"job_video_id": ids[plan.video.name]} | _unit(span, plan.windows)
+        for plan in plans
+        for span in plan.spans
+    )
+    for some in batches(made, ROWS_AT_ONCE):
+        insert_rows(db, units, some)
 
 
 def request_key(request: Message) -> str:

@@ -10,8 +10,8 @@ import sqlalchemy as sa
 from wild_server.jobs.access import visible_to
 from wild_server.jobs.pulse import present_rate, throughput
 from wild_server.jobs.waiting import waiting_for
+from wild_server.people.machines import ONLINE_S
 from wild_server.people.tokens import Caller
-from wild_server.scheduling.leases import ONLINE_S
 from wild_server.storage.database import Row
 from wild_server.storage.tables import LIVE, accounts, attempts, job_videos, jobs, machines, units
 from wild_shared.protocol.jobs import SCAN, AttemptState, JobState, UnitState, Verdict

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from wild_server.people.machines import ONLINE_S
 from wild_server.people.policy import budget_left
-from wild_server.scheduling.leases import ONLINE_S, audiences
+from wild_server.scheduling.queues import audiences
 from wild_server.storage.database import Row
 from wild_server.storage.tables import HALF_DONE, HOUSE_WANTED, WANTED, accounts, machines, units
 from wild_shared.protocol.jobs import Audience, UnitState

@@ -5,9 +5,9 @@ from collections import defaultdict
 import sqlalchemy as sa
 
 from wild_server.people.log import record
+from wild_server.people.machines import ONLINE_S
 from wild_server.people.tokens import OPERATOR, Caller, issue
 from wild_server.refusals import Refused
-from wild_server.scheduling.leases import ONLINE_S
 from wild_server.scheduling.settling import Settlement
 from wild_server.scheduling.standing import FIRST_QUOTA, TRUST_STREAK
 from wild_server.site import Site

@@ -33,10 +33,11 @@ def change_policy(site: Site, actor: str, change: Policy) -> Policy:
     return changed
 
 
-def budget_left(db: sa.Connection, now: float) -> float:
+def budget_left(db: sa.Connection, now: float, *, lock: bool = False) -> float:
     """Bytes that may still go to volunteers this month. House machines are not counted."""
-    budget = read_policy(db).monthly_gb
-    return math.inf if budget is None else budget * 1e9 - (db.scalar(_SENT, {"now": _month(now)}) or 0)
+    if (budget := read_policy(db).monthly_gb) is None:
+        return math.inf
+    return budget * 1e9 - (db.scalar(_SENT.with_for_update() if lock else _SENT, {"now": _month(now)}) or 0)
 
 
 def spend(db: sa.Connection, now: float, size: int) -> None:

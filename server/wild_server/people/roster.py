@@ -6,7 +6,7 @@ from typing import Literal
 import sqlalchemy as sa
 
 from wild_server.people.accounts import describe_accounts
-from wild_server.scheduling.leases import ONLINE_S
+from wild_server.people.machines import ONLINE_S
 from wild_server.scheduling.standing import TRUST_STREAK
 from wild_server.storage.database import Row
 from wild_server.storage.tables import accounts, machines

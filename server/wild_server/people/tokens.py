@@ -1,13 +1,16 @@
 """Tokens, sign-in links and browser sessions. Only their hashes are stored."""
 
 import secrets
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from wild_server.people.log import record
-from wild_server.refusals import Refused
+from wild_server.refusals import Refused, or_refusal
 from wild_server.site import Site
+from wild_server.storage.batching import among
+from wild_server.storage.database import Row
 from wild_server.storage.tables import TokenKind, accounts, tokens
 from wild_shared.files import sha256
 from wild_shared.protocol.people import Role, Secret, SignInLink, Status, TokenInfo
@@ -17,8 +20,9 @@ MOST_TOKENS = 1000
 
 _CALLER = (
     sa.select(*accounts.c["id", "name", "role", "invited"], tokens.c.id.label("token"), accounts.c.status)
+    .add_columns(tokens.c.digest)
     .join(tokens)
-    .where(tokens.c.digest == sa.bindparam("digest"), tokens.c.kind == sa.bindparam("kind"))
+    .where(among(tokens.c.digest), tokens.c.kind == sa.bindparam("kind"))
     .where(tokens.c.expires.is_(None) | (tokens.c.expires > sa.bindparam("now")))
 )
 
@@ -67,14 +71,25 @@ def authenticate(site: Site, secret: str, kind: TokenKind = TokenKind.API) -> Ca
         return _look_up(db, site.now(), secret, kind)
 
 
+def authenticate_all(site: Site, api_tokens: Sequence[str]) -> list[Caller | Refused]:
+    digests = list(map(digest_of, api_tokens))
+    with site.database.read() as db:
+        rows = db.execute(_CALLER, {"keys": digests, "kind": TokenKind.API, "now": site.now()}).all()
+    known = {row.digest: row for row in rows}
+    return [or_refusal(_caller, known.get(digest), TokenKind.API) for digest in digests]
+
+
 def _look_up(db: sa.Connection, now: float, secret: str, kind: TokenKind) -> Caller:
-    row = db.execute(_CALLER, {"digest": digest_of(secret), "kind": kind, "now": now}).first()
+    return _caller(db.execute(_CALLER, {"keys": [digest_of(secret)], "kind": kind, "now": now}).first(), kind)
+
+
+def _caller(row: Row, kind: TokenKind) -> Caller:
     if row is None and kind is TokenKind.LINK:
         raise Refused("unauthenticated", "the link has been used or has expired; get another with `wild dashboard`")
     if row is None:
         raise Refused("unauthenticated", "the token is missing, unknown or revoked; ask the admin for one")
     require_active(row.status)
-    return Caller._make(row[:-1])
+    return Caller._make(row[:-2])
 
 
 def sign_in_link(site: Site, account: int, token: int | None = None) -> SignInLink:

@@ -7,10 +7,10 @@ A `write` runs alone among all processes, so it may look before it changes. On P
 import sqlite3
 import threading
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import sqlalchemy as sa
 from alembic import command
@@ -23,6 +23,10 @@ from wild_shared.errors import InputError
 Row: TypeAlias = Any
 """A result row. SQLAlchemy types the columns of Core tables as Any."""
 
+T = TypeVar("T")
+
+_COLLISIONS = ("40P01", "23505")
+"""PostgreSQL's codes for a deadlock and for a key that another transaction has just taken."""
 _OURS = 0x57494C44
 """The first half of each PostgreSQL advisory lock's key: "WILD"."""
 _BEGIN = {
@@ -70,11 +74,16 @@ class Database:
         with self._writer, self._transaction("write") as db:
             yield db
 
-    @contextmanager
-    def write_rows(self) -> Iterator[sa.Connection]:
-        """Like `write`, for code that locks each row it reads to change. It may fail in a way that `collided`."""
-        with self._writer, self._transaction("rows") as db:
-            yield db
+    def write_rows(self, work: Callable[[sa.Connection], T]) -> T:
+        """Like `write`, for work that locks each row it reads to change. If it collides, it runs again, alone."""
+        try:
+            with self._writer, self._transaction("rows") as db:
+                return work(db)
+        except sa.exc.DBAPIError as error:
+            if getattr(error.orig, "sqlstate", None) not in _COLLISIONS:
+                raise
+        with self.write() as db:
+            return work(db)
 
     @contextmanager
     def _transaction(self, kind: str) -> Iterator[sa.Connection]:
@@ -117,11 +126,6 @@ class Database:
 def fault_of(error: sa.exc.DBAPIError) -> str:
     """The driver's own words, without the statement and its parameters."""
     return str(error.orig).strip().partition("\n")[0]
-
-
-def collided(error: Exception) -> bool:
-    """Whether PostgreSQL undid a transaction for the sake of another, so that running it again will do."""
-    return getattr(getattr(error, "orig", None), "sqlstate", None) in ("40P01", "23505")  # deadlock, duplicate key
 
 
 def migration_config(db: sa.Connection) -> Config:

@@ -1,0 +1,14 @@
+"""Suit PostgreSQL's storage to a queue. SQLite needs nothing."""
+
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    if op.get_bind().dialect.name != "postgresql":
+        return
+    op.execute("ALTER TABLE answers ALTER content SET STORAGE EXTERNAL")  # PostgreSQL compresses too slowly
+    for table in ("units", "attempts"):  # dead rows gather at the head of the queue, however long it is
+        op.execute(f"ALTER TABLE {table} SET (autovacuum_vacuum_scale_factor = 0.02)")
