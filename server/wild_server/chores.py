@@ -19,7 +19,7 @@ from wild_server.storage.catalogue import collect
 log = logging.getLogger("wild_server")
 CHORES: tuple[tuple[Callable[[Site], None], float], ...] = (
     (sweep, 5),
-    (merge_finished, 5),
+    (merge_finished, 1),
     (take_pulse, 2),
     (remove_idle_slices, 20),
     (partial(collect, strays=True), 3600),

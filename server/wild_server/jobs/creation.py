@@ -120,7 +120,7 @@ def _insert_units(db: sa.Connection, job: int, request: NewJob, plans: list[Plan
         facts = ({"name": plan.video.name, "video_file": plan.video.sha256, "problem": plan.problem} for plan in batch)
         rows = [video | _totals(plan.spans) | {"job_id": job} for video, plan in zip(facts, batch, strict=True)]
         insert_rows(db, job_videos, rows)
-    ids = {name: key for name, key in db.execute(_VIDEO_IDS, {"job": job})}
+    ids = {video.name: video.id for video in db.execute(_VIDEO_IDS, {"job": job})}
     fresh = rule([], adaptive=request.replication is Replication.ADAPTIVE)
     common = {"job_id": job, "state": fresh.state, "wanted": fresh.wanted}
     made = (

@@ -129,6 +129,9 @@ policy = Table(
     "policy", metadata, _id(), _required("content", sa.JSON), CheckConstraint("id = 1", name="ck_policy_one")
 )
 
+# Facts about the deployment as a whole, such as which store holds its files.
+deployment = Table("deployment", metadata, Column("name", sa.Text, primary_key=True), _required("value", sa.Text))
+
 traffic = Table("traffic", metadata, Column("month", sa.String(7), primary_key=True), _count("sent"))
 
 log = Table(

@@ -1,5 +1,6 @@
-"""Suit PostgreSQL's storage to a queue. SQLite needs nothing."""
+"""Record where the files are kept, and suit PostgreSQL's storage to a queue."""
 
+import sqlalchemy as sa
 from alembic import op
 
 revision = "0002"
@@ -7,6 +8,12 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
+    op.create_table(
+        "deployment",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_deployment")),
+    )
     if op.get_bind().dialect.name != "postgresql":
         return
     op.execute("ALTER TABLE answers ALTER content SET STORAGE EXTERNAL")  # PostgreSQL compresses too slowly
