@@ -7,8 +7,9 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from itertools import islice
@@ -116,6 +117,34 @@ def detect() -> None:
         )
 
 
+def cluster() -> None:
+    from distributed import LocalCluster
+
+    title = "`wild detect --scheduler` on this machine's own cores, in frames a second"
+    row = table(title, "Footage", "Local", "Through Dask", "Share")
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=available_cores(), threads_per_worker=1, **loopback) as dask, clips_folder(120) as many:
+        remote = ("--scheduler", dask.scheduler_address)
+        detect_seconds(clips.noisy(4), clips.model(), *remote, repeats=1)  # starts the workers' engines
+        for name, path, options in (
+            (f"one file of {FRAMES:,} frames", clips.noisy(REPEATS), ()),
+            ("120 ten-second clips", many, ()),
+            ("the file, with `--heatmap`", clips.noisy(REPEATS), ("--heatmap",)),
+        ):
+            there, here = (
+                FRAMES / detect_seconds(path, clips.model(), *options, *to, repeats=1) for to in (remote, ())
+            )
+            row(name, f"{here:.0f}", f"{there:.0f}", f"{there / here:.0%}")
+
+
+@contextmanager
+def clips_folder(count: int) -> Iterator[Path]:
+    with TemporaryDirectory(dir=clips.ten_seconds().parent) as place:
+        for number in range(count):
+            os.link(clips.ten_seconds(), Path(place, f"{number:04}.mp4"))
+        yield Path(place)
+
+
 def sizes() -> None:
     strides = (3, 8, 15, 16, 32)
     best = list(best_arrangements())
@@ -150,10 +179,8 @@ def sampling() -> None:
 
 
 def folder() -> None:
-    with TemporaryDirectory(dir=clips.ten_seconds().parent) as place:
-        for number in range(1000):
-            os.link(clips.ten_seconds(), Path(place, f"{number:04}.mp4"))
-        many = 100_000 / detect_seconds(Path(place), clips.model(), repeats=1)
+    with clips_folder(1000) as place:
+        many = 100_000 / detect_seconds(place, clips.model(), repeats=1)
     one = FRAMES / detect_seconds(clips.repeated(clips.ten_seconds(), FRAMES // 100), clips.model())
     row = table("1,000 ten-second clips, in frames a second", "The folder", "One long file of the same", "Share")
     row(f"{many:.0f}", f"{one:.0f}", f"{many / one:.0%}")
@@ -209,7 +236,9 @@ def memory() -> None:
     row(*(f"{cell:.0f} MB" for cell in cells))
 
 
-SECTIONS = {section.__name__: section for section in (peers, detect, sizes, sampling, folder, heatmap, start, memory)}
+SECTIONS = {
+    section.__name__: section for section in (peers, detect, cluster, sizes, sampling, folder, heatmap, start, memory)
+}
 
 
 def main() -> None:

@@ -58,11 +58,14 @@ def detect(
     nest: options.Nest = None,
     smooth: options.Smooth = None,
     device: options.Devices = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Scan on the workers of this Dask scheduler.")
+    ] = None,
     heatmap: Annotated[bool, typer.Option("--heatmap", help="Also write the red and blue prediction video.")] = False,
     overlay: Annotated[bool, typer.Option("--overlay", help="Write it laid over the footage.")] = False,
     dry_run: options.DryRun = False,
 ) -> None:
-    """Scan footage on this machine, and write each file's series, events and chart."""
+    """Scan footage on this machine or a cluster, and write each file's series, events and chart."""
     from wild.commands import summaries
     from wild.scanning import detection
 
@@ -77,6 +80,7 @@ def detect(
             output,
             deployments=deployments,
             devices=device or (),
+            scheduler=scheduler,
             heatmap=heatmap,
             overlay=overlay,
             dry_run=dry_run,

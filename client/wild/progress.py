@@ -1,4 +1,4 @@
-"""Progress bars on standard error. They appear only on a terminal or in a notebook."""
+"""Notes and progress bars on standard error. The bars appear only on a terminal or in a notebook."""
 
 import sys
 from collections.abc import Iterator
@@ -7,6 +7,10 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from rich.progress import Progress
+
+
+def print_note(text: str) -> None:
+    print(f"note: {text}", file=sys.stderr)
 
 
 class Bar:

@@ -11,12 +11,13 @@ import pytest
 import reference
 import wild
 from cameras import KINDS
+from damage import damage
 from footage import encode, moving_pictures, random_model, texture, write_clip
-from wild.scanning import batch
-from wild.scanning.worker import Request
+from wild.scanning import batch, files, footage
+from wild.scanning.recipes import Recipe
+from wild.scanning.request import Request
 from wild_kernels.engine import Engine
 from wild_shared.errors import InputError
-from wild_shared.video.index import index_video
 
 MODEL = random_model(2)
 
@@ -79,10 +80,25 @@ def test_a_browser_plays_the_heat_map(tmp_path):
 def test_how_a_file_is_cut_does_not_change_its_results(tmp_path, monkeypatch, kind):
     clip = KINDS[kind](tmp_path)
     (whole,) = detect(clip, tmp_path / "whole", heatmap=True)
-    monkeypatch.setattr(batch, "UNIT_FRAMES", 1)
+    monkeypatch.setattr(footage, "UNIT_FRAMES", 1)
     cut = detect_here(clip, tmp_path / "cut")
     assert (whole.folder / "scan.safetensors").read_bytes() == (cut / "scan.safetensors").read_bytes()
     assert all(row["red"] for row in series(cut))
+
+
+def test_damage_costs_the_same_frames_whatever_else_is_in_the_batch(tmp_path):
+    clip = damage(KINDS["open GOP in AVI"](tmp_path), 14)
+    others = [write_clip(tmp_path / f"z{number}.mp4", count=2) for number in range(3)]
+    (alone,), (among, *_) = detect(clip, tmp_path / "alone"), detect([clip, *others], tmp_path / "among")
+    assert series(alone.folder) == series(among.folder) and not all(row["red"] for row in series(alone.folder))
+
+
+@pytest.mark.parametrize("kind", ["interlaced H.264", "MJPEG", "open GOP in MP4"])
+def test_units_are_divided_at_each_clean_key_and_at_no_other(tmp_path, kind):
+    asked = footage.Footage.of(KINDS[kind](tmp_path), Recipe(MODEL, wild.Analysis(fps=4)))
+    parts = asked.divide(asked.units(), 1)
+    assert np.concatenate([asked.cut(part).wanted for part in parts]).tolist() == asked.frames.tolist()
+    assert parts == (asked.units() if "open" in kind else asked.units(1))
 
 
 def test_a_folder_is_walked_and_nothing_is_overwritten_or_stopped_by_a_bad_file(tmp_path):
@@ -141,7 +157,7 @@ def test_an_interrupted_scan_resumes_with_its_finished_units(tmp_path, monkeypat
         return result
 
     expected = series(detect(clip, tmp_path / "expected")[0].folder)
-    monkeypatch.setattr(batch, "_WORTH_SAVING", 0)
+    monkeypatch.setattr(files, "_WORTH_SAVING", 0)
     monkeypatch.setattr(Engine, "scan", counted)
     with pytest.raises(KeyboardInterrupt):
         detect_here(clip, tmp_path / "out")
@@ -159,11 +175,7 @@ def test_another_source_of_the_same_name_does_not_replace_results(tmp_path):
 
 
 def test_damaged_frames_are_unknown_and_never_absent(tmp_path):
-    clip = write_clip(tmp_path / "a.mp4", count=30)
-    position, size = index_video(clip).packets[["position", "size"]][10].tolist()
-    content = bytearray(clip.read_bytes())
-    content[position + size // 2 : position + size] = bytes(size - size // 2)
-    clip.write_bytes(content)
+    clip = damage(write_clip(tmp_path / "a.mp4", count=30), 10)
     (outcome,) = detect(clip, tmp_path / "out")
     assert [int(row["frame"]) for row in series(outcome.folder) if row["red"] == row["present"] == ""] == [
         *range(10, 20)

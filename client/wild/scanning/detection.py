@@ -1,14 +1,16 @@
-"""`wild detect`: have a worker scan local files, and go on when one of them crashes it."""
+"""`wild detect`: have a child process scan local files, and go on when one of them crashes it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from wild.progress import Bar, progress_bar
+from wild.arguments import Paths, as_paths
+from wild.processes import hired
+from wild.progress import Bar, print_note, progress_bar
 from wild.results.problems import update_problems
 from wild.scanning.outcomes import Outcome, Summary
-from wild.scanning.worker import Request, hired
+from wild.scanning.request import Request
 from wild_shared.errors import DeviceError
 
 if TYPE_CHECKING:
@@ -20,17 +22,19 @@ _CRASHED = "reading it crashes the decoder; copy it from the camera again, or co
 
 
 def detect(
-    paths: str | Path | Iterable[str | Path],
+    paths: Paths,
     model: "Model | str | Path | None",
     output: str | Path | None,
     *,
     deployments: str | Path | None = None,
     devices: Sequence[str] = (),
+    scheduler: str | None = None,
     heatmap: bool = False,
     overlay: bool = False,
     dry_run: bool = False,
     progress: bool = True,
     on_outcome: Callable[[Outcome], None] | None = None,
+    on_note: Callable[[str], None] = print_note,
     **analysis: Any,
 ) -> Summary:
     """Scan videos, pictures or folders, and write each file's results to a folder below `output`.
@@ -38,20 +42,22 @@ def detect(
     `analysis` takes the fields of `wild.Analysis`; it and `model` serve where the `deployments` table gives none.
     A file that cannot be read is reported in the summary and does not stop the others. A scan that is already in
     `output` is not repeated. A `dry_run` writes nothing, needs no `output`, and fills in `Summary.estimate`.
+    With the address of a Dask `scheduler`, its workers scan, and `on_note` hears of those that are missing or unfit.
     """
     request = Request(
-        [paths] if isinstance(paths, str | Path) else list(paths),
+        as_paths(paths),
         Path(model) if isinstance(model, str | Path) else model.to_bytes() if model else None,
         None if output is None else Path(output),
         analysis,
         deployments,
         tuple(devices),
+        scheduler,
         heatmap or overlay,
         overlay,
         dry_run,
     )
     with progress_bar("Estimating" if dry_run else "Scanning", show=progress) as bar:
-        batch = _Supervisor(request, bar, on_outcome)
+        batch = _Supervisor(request, bar, on_outcome, on_note)
         try:
             batch.finish()
         finally:
@@ -61,8 +67,10 @@ def detect(
 
 
 class _Supervisor:
-    def __init__(self, request: Request, bar: Bar, on_outcome: Callable[[Outcome], None] | None) -> None:
-        self._request, self._bar, self._on_outcome = request, bar, on_outcome
+    def __init__(
+        self, request: Request, bar: Bar, on_outcome: Callable[[Outcome], None] | None, on_note: Callable[[str], None]
+    ) -> None:
+        self._request, self._bar, self._on_outcome, self._on_note = request, bar, on_outcome, on_note
         self.sources: dict[str, Path] = {}
         self.skipped: list[Path] = []
         self.outcomes: dict[str, Outcome] = {}
@@ -85,11 +93,11 @@ class _Supervisor:
         return None
 
     def _run(self, request: Request) -> dict[str, int | None]:
-        """Returns the files that were open if the worker died, each with the first frame of the unit being scanned."""
+        """Returns the files that were open in a crash, each with the first frame of the unit being scanned."""
         reading: dict[str, int | None] = {}
         self._bar.update(done=len(self.outcomes))
-        with hired() as worker:
-            for message in worker.ask(request):
+        with hired("wild.scanning.batch") as child:
+            for message in child.ask(request):
                 match message:
                     case ("found", sources, skipped) if request.only is None:
                         self.sources, self.skipped = sources, skipped
@@ -98,12 +106,14 @@ class _Supervisor:
                         reading[name] = unit
                     case ("advance", files):
                         self._bar.advance(files)
+                    case ("note", text):
+                        self._on_note(text)
                     case ("outcome", outcome):
                         reading.pop(outcome.name, None)
                         self._record(outcome)
-            if worker.busy and not reading and not (self.sources and len(self.outcomes) == len(self.sources)):
+            if child.busy and not reading and not (self.sources and len(self.outcomes) == len(self.sources)):
                 raise DeviceError(
-                    f"the scanning process ended with status {worker.status} while no file was open; "
+                    f"the scanning process ended with status {child.status} while no file was open; "
                     "check the OpenCL driver with `wild devices`, and the free memory"
                 )
         return reading

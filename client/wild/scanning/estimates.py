@@ -5,20 +5,19 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from wild.results.folders import ResultFolder
+from wild.scanning.footage import Footage
 from wild.scanning.outcomes import Estimate, Outcome
 from wild.scanning.recipes import Recipe
-from wild.scanning.worker import Request
+from wild.scanning.request import Request
 from wild_kernels.engine import Engine
 from wild_shared.errors import DeviceError
 from wild_shared.results.features import FEATURES
 from wild_shared.sources import Source
 from wild_shared.video.container import open_video
-from wild_shared.video.index import index_video
 from wild_shared.video.slices import cut_slice
-from wild_shared.video.spans import plan_spans
 
 _TRIAL_PIXELS = 100_000_000
 """Of footage in a trial: 300 frames of 704x480."""
@@ -47,10 +46,7 @@ class Estimator:
         with suppress(*[] if request.devices else [DeviceError]):
             self._engine = Engine(request.devices)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         if self._engine:
             self._engine.close()
 
@@ -73,18 +69,16 @@ class Estimator:
         return Outcome(source.name, source.path, folder.path, estimate=Estimate(analysed, seconds, size, round(disk)))
 
     def _try(self, path: Path, recipe: Recipe, pixels: int) -> _Trial:
-        index = index_video(path).at_rate(recipe.analysis.frame_rate)
-        recipe.analysis.check_fit(*index.stream.size, recipe.model.scale)
-        frames, seconds = index.select(recipe.analysis.fps), None
+        footage, seconds = Footage.of(path, recipe), None
+        index, frames = footage.index, footage.frames
         if engine := self._engine:
-            spans = plan_spans(index, frames, max_frames=_TRIAL_PIXELS // pixels + 1)
-            span, settings = spans[(len(spans) - 1) // 2], recipe.analysis.scan_settings(recipe.model.scale)
+            spans = footage.units(_TRIAL_PIXELS // pixels + 1)
+            span = spans[(len(spans) - 1) // 2]
             sample = frames[frames >= span.first_frame][: min(span.rows, _TRIAL_PIXELS // pixels + 1)]
 
             def scan(count: int) -> None:
-                engine.scan(
-                    cut_slice(path, index, span, sample[:count]), recipe.model.network, settings, stop=self._stop
-                )
+                piece = cut_slice(path, index, span, sample[:count])
+                engine.scan(piece, footage.network, footage.settings, stop=self._stop)
 
             scan(1)  # compiles the kernels for this size
             with ThreadPoolExecutor(engine.width) as threads:

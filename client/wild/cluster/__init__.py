@@ -1,0 +1,1 @@
+"""Scanning on the workers of a Dask cluster."""
