@@ -18,7 +18,10 @@ PROGRAMS = HOME / ("Scripts" if os.name == "nt" else "bin")
 
 
 def set_up(groups: list[str]) -> None:
-    """Install the pinned dependencies, with an OpenCL runtime for machines that have no driver."""
+    """Install the pinned dependencies, with an OpenCL runtime for machines that have no driver.
+
+    The other extras come only with the `dev` group, whose tests need them.
+    """
     wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + (ROOT / "constraints.txt").read_bytes())
     stamp = HOME / "-".join(["installed", *groups, wanted.hexdigest()[:12]])
     if stamp.exists():
@@ -30,7 +33,8 @@ def set_up(groups: list[str]) -> None:
         subprocess.run([python, "-m", "ensurepip"], check=True, stdout=subprocess.DEVNULL)
         subprocess.run([python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "uv"], check=True)
     install = [uv or str(PROGRAMS / "uv"), "pip", "install", "--python", python, "--constraints", "constraints.txt"]
-    subprocess.run([*install, "--editable", ".[cpu]", *(f"--group={group}" for group in groups)], check=True, cwd=ROOT)
+    project = ".[cpu,cluster,postgres,s3]" if "dev" in groups else ".[cpu]"
+    subprocess.run([*install, "--editable", project, *(f"--group={group}" for group in groups)], check=True, cwd=ROOT)
     stamp.touch()
 
 

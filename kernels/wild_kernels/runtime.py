@@ -1,13 +1,16 @@
 """Finding and configuring OpenCL runtimes. Vendor quirks live here."""
 
 import os
+import platform
 import site
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import platformdirs
 
 _BUNDLED = "Library/bin/intelocl64.dll" if sys.platform == "win32" else "lib/libintelocl.so"
+_POCL = {"debian": "apt install pocl-opencl-icd", "fedora": "dnf install pocl", "arch": "pacman -S pocl"}
 
 
 def expose_bundled_runtime() -> None:
@@ -39,9 +42,22 @@ def cache_folder() -> Path:
 
 
 def how_to_get_a_driver() -> str:
-    extra = 'install the `cpu` extra (pip install ".[cpu]" in the Wildgrid folder)'
-    if sys.platform == "darwin":
-        return "macOS brings its own OpenCL, so update it, or install PoCL (conda install -c conda-forge pocl)"
-    if sys.platform == "win32":
-        return f"install your graphics card's driver, or {extra}"
-    return f"install your graphics card's driver or PoCL (apt install pocl-opencl-icd), or on x86-64 {extra}"
+    try:
+        release = platform.freedesktop_os_release()
+    except OSError:
+        release = {}
+    families = f"{release.get('ID', '')} {release.get('ID_LIKE', '')}".split()
+    return driver_advice(sys.platform, platform.machine(), families)
+
+
+def driver_advice(system: str, machine: str, families: Sequence[str]) -> str:
+    """`families` are the Linux distribution and those that it derives from."""
+    command = next((_POCL[family] for family in families if family in _POCL), "conda install -c conda-forge pocl")
+    if system == "darwin":
+        return f"macOS brings its own OpenCL, so update it, or install PoCL ({command})"
+    ways = ["your graphics card's driver"]
+    if system != "win32":
+        ways.append(f"PoCL ({command})")
+    if machine.lower() in ("x86_64", "amd64"):
+        ways.append("the `cpu` extra (pip install intel-opencl-rt intel-cmplr-lib-rt)")
+    return f"install {', or '.join(ways)}"

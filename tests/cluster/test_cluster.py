@@ -187,7 +187,7 @@ def test_an_unreachable_scheduler_is_one_line(clip, tmp_path, monkeypatch, addre
 
 def test_without_dask_the_message_names_the_extra(clip, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(wild.WildError, match=r'pip install "\.\[cluster\]"'):
+    with pytest.raises(wild.WildError, match="install the `cluster` extra"):
         detect_here(clip[0], tmp_path, "tcp://127.0.0.1:1")
 
 

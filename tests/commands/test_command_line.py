@@ -13,6 +13,7 @@ import safetensors.numpy
 
 import wild as api
 from footage import random_model, write_clip
+from wild_kernels.runtime import driver_advice
 
 
 def wild(*arguments, folder=None, **environment):
@@ -122,8 +123,23 @@ def test_bad_usage_exits_with_2(desk, option):
 def test_without_a_driver_the_message_says_what_to_install(desk):
     hidden = {"OCL_ICD_VENDORS": str(desk / "no-drivers"), "OCL_ICD_FILENAMES": "", "WILD_SYSTEM_OPENCL": "1"}
     run = wild("detect", "clip.mp4", "--model", "good.model", "-o", "out", folder=desk, **hidden)
-    assert run.returncode == 1 and run.stderr.count("\n") == 1 and "apt install pocl-opencl-icd" in run.stderr
+    assert run.returncode == 1 and run.stderr.count("\n") == 1 and "PoCL (" in run.stderr
     assert wild("devices", "--json", **hidden).stdout == "[]\n"
+
+
+@pytest.mark.parametrize(
+    ("system", "named", "unnamed"),
+    [
+        (("linux", "x86_64", ["ubuntu", "debian"]), ["apt install pocl-opencl-icd", "`cpu` extra"], ["conda"]),
+        (("linux", "aarch64", ["fedora"]), ["dnf install pocl"], ["apt", "`cpu` extra"]),
+        (("linux", "x86_64", []), ["conda install"], ["apt"]),
+        (("win32", "AMD64", []), ["driver", "`cpu` extra"], ["PoCL"]),
+        (("darwin", "x86_64", []), ["macOS", "conda install"], ["`cpu` extra"]),
+    ],
+)
+def test_the_advice_names_only_what_this_system_can_install(system, named, unnamed):
+    advice = driver_advice(*system)
+    assert [words for words in named + unnamed if words in advice] == named
 
 
 def test_the_demo_finds_the_events_of_its_script(tmp_path):

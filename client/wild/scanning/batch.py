@@ -83,9 +83,7 @@ def _crew(request: Request, files: int, tell: Tell, stop: threading.Event) -> Cr
     if request.scheduler is None:
         return LocalCrew(request.devices, files, request.heatmap, stop)
     if not find_spec("distributed"):
-        raise InputError(
-            '--scheduler needs Dask; install the `cluster` extra (pip install ".[cluster]" in Wildgrid\'s folder)'
-        )
+        raise InputError("--scheduler needs Dask; install the `cluster` extra (pip install distributed)")
     from wild.cluster.crew import ClusterCrew
 
     return ClusterCrew(request, lambda text: tell("note", text), stop)
