@@ -6,15 +6,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from sqlalchemy.exc import OperationalError
-
-from wild_server.api.errors import storage_fault
 from wild_server.footage.slicing import remove_idle_slices
 from wild_server.jobs.pulse import take_pulse
 from wild_server.jobs.results import merge_finished
 from wild_server.scheduling.sweeps import sweep
 from wild_server.site import Site
 from wild_server.storage.catalogue import collect
+from wild_server.storage.database import OUTAGES, fault_of
 
 log = logging.getLogger("wild_server")
 CHORES: tuple[tuple[Callable[[Site], None], float], ...] = (
@@ -35,8 +33,8 @@ def doing_chores(site: Site) -> Iterator[None]:
         while not stop.wait(seconds):
             try:
                 chore(site)
-            except (OperationalError, OSError) as error:
-                log.error("background work failed: %s; check the data folder's free space", storage_fault(error))
+            except (*OUTAGES, OSError) as error:
+                log.error("storage failed in background work", extra={"cause": fault_of(error)})
             except Exception:
                 log.exception("background work failed; it will be tried again")
 

@@ -1,6 +1,7 @@
 """Running the coordinator."""
 
 import asyncio
+import gc
 import ipaddress
 import signal
 import socket
@@ -95,4 +96,6 @@ def serve(site: Site, host: str, port: int, *, house: bool) -> None:
         if not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
             print("Other machines can connect. Tokens and footage travel unencrypted unless a proxy adds HTTPS.")
         print(f"Data is in {site.folder}", flush=True)
+        gc.freeze()  # or each full collection would walk all that was imported, while every request waits
+        gc.set_threshold(20_000)
         server.run([listener])

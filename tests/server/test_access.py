@@ -8,6 +8,7 @@ import pytest
 from footage import random_model
 from lab import answer
 from wild_server.api import gate
+from wild_server.storage.tables import metadata
 from wild_shared.files import sha256
 from wild_shared.protocol.base import API
 
@@ -179,10 +180,11 @@ def test_revoking_a_token_also_ends_the_browser_sessions_made_with_it(api):
 def test_no_secret_is_stored(api):
     admin = api.account("admin")
     secrets = [admin.token, admin.ok("POST", "/invitations", json={})["secret"]]
-    stored = b"".join(path.read_bytes() for path in api.site.folder.glob("wildgrid.db*"))
+    with api.site.database.read() as db:
+        stored = str([db.execute(table.select()).all() for table in metadata.sorted_tables])
 
-    assert sha256(admin.token.encode()).encode() in stored
-    assert not any(secret.encode() in stored for secret in secrets)
+    assert sha256(admin.token.encode()) in stored
+    assert not any(secret in stored for secret in secrets)
 
 
 def test_guessing_is_slowed_down_without_shutting_out_good_tokens(api):

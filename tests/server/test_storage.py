@@ -15,9 +15,12 @@ from wild_shared.errors import InputError
 def test_the_migrations_give_the_declared_schema(lab):
     with lab.site.database.read() as db:
         assert compare_metadata(MigrationContext.configure(db), metadata) == []
+
+
+def test_the_migrations_give_the_declared_conditions_of_partial_indexes(tmp_path):
     indexes = "SELECT sql FROM sqlite_master WHERE type = 'index' AND sql IS NOT NULL ORDER BY name"
     engine = sa.create_engine("sqlite://")
-    with engine.begin() as declared:
+    with Lab(tmp_path) as lab, engine.begin() as declared:
         metadata.create_all(declared)
         assert lab.rows(indexes) == declared.exec_driver_sql(indexes).all()
     engine.dispose()

@@ -7,18 +7,19 @@ from fastapi import FastAPI, Request
 from fastapi.responses import Response
 from fastapi.staticfiles import StaticFiles
 
-from wild_server.api import files, jobs, library, orders, people, review, seasons, work
+from wild_server.api import files, health, jobs, library, orders, people, review, seasons, work
 from wild_server.api.desks import Desk
 from wild_server.api.errors import HANDLED, refusal_for
 from wild_server.api.gate import Gate
+from wild_server.monitoring.meter import Meter
+from wild_server.monitoring.metrics import Metrics
 from wild_server.pages import entrance, fleet, research
 from wild_server.scheduling.leases import answer_claims
 from wild_server.scheduling.reports import record_reports
 from wild_server.site import Site
 from wild_shared import __version__
-from wild_shared.protocol.base import API, PROTOCOL, Health, Refusal
+from wild_shared.protocol.base import API, Refusal
 from wild_shared.protocol.pacing import Bucket
-from wild_shared.results.features import ARITHMETIC
 
 _REFUSALS: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": Refusal, "description": "Refused, with the cause and the remedy."},
@@ -40,18 +41,16 @@ def create_app(site: Site) -> FastAPI:
     app.state.claims = Desk("claims", partial(answer_claims, site), 32)
     app.state.reports = Desk("reports", partial(record_reports, site), 32)
     app.add_middleware(Gate, site=site)
+    app.state.metrics = Metrics(site)
+    app.add_middleware(Meter, requests=app.state.metrics.requests)
     for kind in HANDLED:
         app.add_exception_handler(kind, _refuse)
     for module in (files, jobs, orders, library, review, seasons, work, people):
         app.include_router(module.router, prefix=API, responses=_REFUSALS)
+    app.include_router(health.router, responses=_REFUSALS)
     for pages in (entrance, fleet, research):
         app.include_router(pages.router, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[("wild_server.pages", "static")]))
-
-    @app.get("/health", tags=["health"])
-    async def health() -> Health:
-        return Health(status="ok", version=__version__, protocol=PROTOCOL, arithmetic=ARITHMETIC)
-
     return app
 
 

@@ -5,9 +5,8 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
-from sqlalchemy.exc import OperationalError
-
 from wild_server.api.lanes import Lane
+from wild_server.storage.database import OUTAGES
 
 Question = TypeVar("Question")
 Answer = TypeVar("Answer")
@@ -45,6 +44,6 @@ class Desk(Generic[Question, Answer]):
         try:
             return self._serve(questions)
         except Exception as error:
-            if len(questions) == 1 or isinstance(error, OperationalError):
+            if len(questions) == 1 or isinstance(error, OUTAGES):
                 return [error] * len(questions)
         return [self._serve_all([question])[0] for question in questions]  # one bad request must not fail the rest

@@ -3,16 +3,17 @@
 import logging
 
 from fastapi.exceptions import RequestValidationError
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DataError
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 
 from wild_server.refusals import Refused
+from wild_server.storage.database import OUTAGES, fault_of
 from wild_shared.errors import InputError
 from wild_shared.protocol.base import Refusal, one_line
 
-HANDLED = (Refused, InputError, RequestValidationError, HTTPException, OperationalError, OSError)
+HANDLED = (Refused, InputError, RequestValidationError, HTTPException, DataError, *OUTAGES, OSError)
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "2"}, 503: {"Retry-After": "5"}}
 _FRAMEWORK_CODES = {404: "not_found", 405: "not_found", 413: "too_large"}
 log = logging.getLogger("wild_server")
@@ -36,11 +37,9 @@ def as_refused(error: Exception) -> Refused:
     if isinstance(error, RequestValidationError):
         problem = error.errors()[0]
         return Refused("invalid", f"{'.'.join(map(str, problem['loc']))[:200]}: {problem['msg']}")
-    cause = storage_fault(error)
-    log.error("storage failed: %s; check the data folder's free space", cause)
-    return Refused("unavailable", f"the coordinator's storage failed ({cause}); nothing was recorded, so try again")
-
-
-def storage_fault(error: Exception) -> str:
-    """The cause, without the paths and statements that come with it."""
-    return str(error.orig if isinstance(error, OperationalError) else getattr(error, "strerror", None) or error)
+    if isinstance(error, DataError):  # PostgreSQL is stricter than SQLite
+        return Refused("invalid", f"a value cannot be stored ({fault_of(error)}); check the request's text and numbers")
+    log.error("storage failed", extra={"cause": fault_of(error)})
+    # The cause may name hosts and accounts, and anyone may be asking.
+    reason = "the coordinator's storage failed (its log says why); nothing was recorded, so try again"
+    return Refused("unavailable", reason)

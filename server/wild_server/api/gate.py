@@ -3,7 +3,6 @@
 import re
 from functools import lru_cache, partial
 
-from sqlalchemy.exc import OperationalError
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
@@ -16,6 +15,7 @@ from wild_server.people.sessions import signed_in
 from wild_server.people.tokens import Caller, authenticate_all
 from wild_server.refusals import Refused
 from wild_server.site import Site
+from wild_server.storage.database import OUTAGES
 from wild_shared.protocol.base import API, MAX_BODY_BYTES, MAX_JOB_BYTES, MAX_REPORT_BYTES
 from wild_shared.protocol.pacing import Bucket
 from wild_shared.protocol.people import Role
@@ -56,7 +56,7 @@ class Gate:
             limit = _body_limit(request, caller)
             if limit and int(request.headers.get("content-length", 0)) > limit:
                 raise Refused("too_large", _too_large(limit))
-        except (Refused, OperationalError) as error:
+        except (Refused, *OUTAGES) as error:
             response: Response = refusal_for(request, error)
             return await response(scope, receive, send)
         try:
@@ -73,7 +73,7 @@ class Gate:
             self._count(f"pages {address}", ACCOUNT_RATE)
             request.scope["path"] = API + route[1]
             return await run_in_threadpool(signed_in, self._site, request)
-        if not path.startswith(API):
+        if not path.startswith((API, "/metrics")):
             self._count(f"pages {address}", ACCOUNT_RATE)
             return None
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")

@@ -26,3 +26,4 @@ SLICES = Lane("slices", 16)
 STILLS = Lane("stills", 2)
 WHOLE_VIDEOS = Lane("whole videos", 4)
 """Indexing, planning and merging."""
+HEALTH = Lane("health", 2)

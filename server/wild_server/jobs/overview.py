@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from wild_server.jobs.access import visible_to
 from wild_server.jobs.pulse import present_rate, throughput
 from wild_server.jobs.waiting import waiting_for
-from wild_server.people.machines import ONLINE_S
+from wild_server.people.machines import count_online
 from wild_server.people.tokens import Caller
 from wild_server.storage.database import Row
 from wild_server.storage.tables import LIVE, accounts, attempts, job_videos, jobs, machines, units
@@ -61,7 +61,7 @@ def fleet(db: sa.Connection, now: float) -> Fleet:
     ).all()
     left = [(job.units - job.validated - job.failed, job.frames / job.units) for job in running]
     rates, count = throughput(db, now), sa.select(sa.func.count())
-    rate, online = present_rate(rates), db.execute(count.where(machines.c.last_seen > now - ONLINE_S)).scalar_one()
+    rate, online = present_rate(rates), count_online(db, now)
     return Fleet(
         rates,
         rate,

@@ -1,5 +1,7 @@
 """The audit log: who changed what."""
 
+import logging
+
 import sqlalchemy as sa
 
 from wild_server.storage.tables import log
@@ -8,6 +10,8 @@ from wild_shared.protocol.people import LogEntry
 
 def record(db: sa.Connection, now: float, actor: str, action: str, detail: str) -> None:
     db.execute(log.insert().values(time=now, actor=actor, action=action, detail=detail))
+    fields = {"actor": actor, "detail": detail}
+    sa.event.listen(db, "commit", lambda _: logging.getLogger("wild_server").info(action, extra=fields))
 
 
 def entries(db: sa.Connection, before: int | None, limit: int, containing: str = "") -> list[LogEntry]:

@@ -48,3 +48,7 @@ class Register:
 
     def close(self) -> None:
         update_rows(self._db, machines, list(self._changed.values()))
+
+
+def count_online(db: sa.Connection, now: float) -> int:
+    return db.execute(sa.select(sa.func.count()).where(machines.c.last_seen > now - ONLINE_S)).scalar_one()

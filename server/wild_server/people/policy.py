@@ -37,7 +37,11 @@ def budget_left(db: sa.Connection, now: float, *, lock: bool = False) -> float:
     """Bytes that may still go to volunteers this month. House machines are not counted."""
     if (budget := read_policy(db).monthly_gb) is None:
         return math.inf
-    return budget * 1e9 - (db.scalar(_SENT.with_for_update() if lock else _SENT, {"now": _month(now)}) or 0)
+    return budget * 1e9 - sent_this_month(db, now, lock=lock)
+
+
+def sent_this_month(db: sa.Connection, now: float, *, lock: bool = False) -> int:
+    return int(db.scalar(_SENT.with_for_update() if lock else _SENT, {"now": _month(now)}) or 0)
 
 
 def spend(db: sa.Connection, now: float, size: int) -> None:

@@ -24,6 +24,8 @@ Row: TypeAlias = Any
 """A result row. SQLAlchemy types the columns of Core tables as Any."""
 
 T = TypeVar("T")
+OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
+"""The database is full, unreachable or too busy. The same work may succeed later."""
 
 _COLLISIONS = ("40P01", "23505")
 """PostgreSQL's codes for a deadlock and for a key that another transaction has just taken."""
@@ -119,13 +121,18 @@ class Database:
             remedy = "check it, or restore a backup" if self.is_sqlite else "check --database and that the server runs"
             raise InputError(f"cannot open the database ({fault_of(error)}); {remedy}") from error
 
+    def ping(self) -> None:
+        with self.read() as db:
+            db.exec_driver_sql("SELECT 1 FROM alembic_version").all()
+
     def close(self) -> None:
         self.engine.dispose()
 
 
-def fault_of(error: sa.exc.DBAPIError) -> str:
-    """The driver's own words, without the statement and its parameters."""
-    return str(error.orig).strip().partition("\n")[0]
+def fault_of(error: Exception) -> str:
+    """The cause, without the paths, statements and parameters that come with it."""
+    cause = error.orig if isinstance(error, sa.exc.DBAPIError) else getattr(error, "strerror", None) or error
+    return str(cause).strip().partition("\n")[0]
 
 
 def migration_config(db: sa.Connection) -> Config:
@@ -142,7 +149,8 @@ def _engine(location: str | Path) -> sa.Engine:
             return sa.create_engine(url, pool_size=8, max_overflow=128)
         if url.get_backend_name() in ("postgres", "postgresql"):
             # 24 connections a process let four processes share a server with the default limit of 100.
-            return sa.create_engine(url.set(drivername="postgresql+psycopg"), pool_size=12, max_overflow=12)
+            url = url.set(drivername="postgresql+psycopg", query={"connect_timeout": "10", **url.query})
+            return sa.create_engine(url, pool_size=12, max_overflow=12, client_encoding="utf8")
     except ImportError as error:
         raise InputError('PostgreSQL needs the extra `postgres`; run pip install ".[postgres]" in a clone') from error
     except (sa.exc.ArgumentError, TypeError, ValueError) as error:  # its text may hold the password
