@@ -186,20 +186,25 @@ def folder() -> None:
     row(f"{many:.0f}", f"{one:.0f}", f"{many / one:.0%}")
 
 
+def encoding_seconds(film: Path, frames: int) -> float:
+    """Encoding the first frames of a heat map again."""
+    with av.open(film) as container:
+        pictures = [frame.to_ndarray() for frame in islice(container.decode(video=0), frames)]
+
+    def encode() -> None:
+        with video_writer(film.with_name("again.mp4"), clips.PAPER_SIZE, 10) as write:
+            for number, picture in enumerate(pictures):
+                write(picture, number / 10)
+
+    return seconds(encode, 2)
+
+
 def heatmap() -> None:
     clip = clips.noisy(10)
     plain, painted = detect_seconds(clip, clips.model()), detect_seconds(clip, clips.model(), "--heatmap")
     with TemporaryDirectory() as place:
         wild("detect", clips.noisy(), "--model", clips.model(), "-o", place, "--heatmap")
-        with av.open(Path(place, "noisy.mp4", "heatmap.mp4")) as container:
-            pictures = [frame.to_ndarray() for frame in container.decode(video=0)]
-
-        def encode() -> None:
-            with video_writer(Path(place, "again.mp4"), clips.PAPER_SIZE, 10) as write:
-                for number, picture in enumerate(pictures * 10):
-                    write(picture, number / 10)
-
-        encoding = seconds(encode, 2)
+        encoding = 10 * encoding_seconds(Path(place, "noisy.mp4", "heatmap.mp4"), 300)
     row = table("`--heatmap` on 3,000 frames", "Scanning", "Encoding alone", "With `--heatmap`", "Ratio to their sum")
     row(f"{plain:.1f} s", f"{encoding:.1f} s", f"{painted:.1f} s", f"{painted / (plain + encoding):.2f}")
 
