@@ -64,6 +64,31 @@ def test_the_cost_of_a_claim_and_a_report_does_not_grow_with_the_queue_or_the_pa
     assert steps(30_000, past=600) < 1.2 * steps(300, past=1)
 
 
+@pytest.mark.parametrize("analysed", ["never", "before the work", "after it"])
+def test_postgres_reads_few_rows_for_a_claim_and_a_report_however_stale_its_statistics(tmp_path, postgres, analysed):
+    with Lab(tmp_path, database=postgres) as lab:
+
+        def run(*statements):
+            with lab.site.database.write() as db:
+                return [db.exec_driver_sql(statement) for statement in statements]
+
+        def rows_read():
+            run("SELECT pg_stat_force_next_flush()")
+            return lab.rows("SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_user_tables")[0][0]
+
+        job, callers = lab.submit(30_000), [lab.account("h", "house"), *map(lab.account, "ab")]
+        run(*["ANALYZE"] * (analysed == "before the work"))
+        run("UPDATE units SET state = 'cancelled', wanted = 0 WHERE id < 15000")
+        run(*["ANALYZE"] * (analysed == "after it"))
+        before = rows_read()
+        for caller in callers:
+            lab.work(caller, most=10)
+        lab.wait(1)
+        lab.job(job)
+
+        assert 1000 < rows_read() - before < 10_000
+
+
 def test_strays_and_stale_uploads_are_collected_but_not_during_a_backup(lab):
     lab.submit(1)
     used, unused = set(lab.site.files), lab.upload(b"never used")

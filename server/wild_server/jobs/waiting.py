@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from wild_server.people.machines import ONLINE_S
 from wild_server.people.policy import budget_left
-from wild_server.scheduling.queues import audiences
+from wild_server.scheduling.queues import audiences, first_waiting
 from wild_server.storage.database import Row
 from wild_server.storage.tables import HALF_DONE, HOUSE_WANTED, WANTED, accounts, machines, units
 from wild_shared.protocol.jobs import Audience, UnitState
@@ -54,16 +54,17 @@ def waiting_for(db: sa.Connection, now: float, job: Row, computing: int) -> str 
     kinds = accounts.c["role", "invited"]
     online = sa.select(*kinds, sa.func.count()).where(accounts.c.id.in_(seen), accounts.c.status == Status.ACTIVE)
     groups: Sequence[Row] = db.execute(online.group_by(*kinds)).all()
-    in_job = units.c.job_id == job.id
-    next_size = db.scalar(sa.select(units.c.size).where(in_job, WANTED).order_by(units.c.id).limit(1)) or 0
-    disputed = sa.exists().where(HOUSE_WANTED, units.c.job_id + 0 == job.id, units.c.state == UnitState.OPEN)
+    next_size = db.scalar(first_waiting(job.id, WANTED).with_only_columns(units.c.size).limit(1)) or 0
+    # Put so that only the index of HOUSE_WANTED can serve it.
+    open_in_job = (units.c.job_id + 0 == job.id, units.c.state.is_not_distinct_from(UnitState.OPEN))
+    disputed = sa.exists().where(HOUSE_WANTED, *open_in_job)
     situation = Situation(
         audience=job.audience,
         computing=computing,
         house=any(role is Role.HOUSE for role, _, _ in groups),
         volunteers=sum(count for role, invited, count in groups if job.audience in audiences(role, invited)),
         over_budget=budget_left(db, now) < next_size,
-        half_done=bool(db.scalar(sa.select(sa.exists().where(in_job, HALF_DONE)))),
+        half_done=bool(db.scalar(first_waiting(job.id, HALF_DONE).limit(1))),
         disputed=bool(db.scalar(sa.select(disputed))),
     )
     return explain(situation)

@@ -15,7 +15,14 @@ from wild_shared.results.features import ARITHMETIC
 Queue = sa.Select[Any]
 
 
-def _queue(barring: tuple[AttemptState, ...], *conditions: Any) -> Queue:
+def first_waiting(job: Any, *conditions: Any) -> Queue:
+    """A job's units that meet the conditions of a partial index, in its order. Add columns and a limit."""
+    # With `==`, PostgreSQL could as well walk the primary key, through every unit that is already done.
+    in_job = units.c.job_id.between(job, job)
+    return sa.select(units.c.id).where(in_job, *conditions).order_by(units.c.job_id, units.c.id)
+
+
+def _queue(waiting: Queue, barring: tuple[AttemptState, ...]) -> Queue:
     """The first waiting units at which none of the accounts has an attempt in a `barring` state."""
     tried = sa.select(attempts.c.id).where(
         attempts.c.unit_id == units.c.id,
@@ -24,27 +31,24 @@ def _queue(barring: tuple[AttemptState, ...], *conditions: Any) -> Queue:
         sa.or_(*(attempts.c.state == state for state in barring)),
     )
     untried = tried.limit(1).scalar_subquery().is_(None)  # NOT EXISTS would let PostgreSQL join, and read all attempts
-    query = sa.select(*units.c[Candidate._fields]).where(*conditions, untried).order_by(units.c.id)
+    query = waiting.with_only_columns(*units.c[Candidate._fields]).where(untried)
     return query.limit(sa.bindparam("most")).with_for_update(skip_locked=True, of=units)
 
 
-_IN_JOB = units.c.job_id == sa.bindparam("job")
+_JOB: sa.BindParameter[int] = sa.bindparam("job")
 _HAS_SPOKEN = (AttemptState.LEASED, AttemptState.ANSWERED, AttemptState.ERROR)
-FOR_VOLUNTEERS = _queue(_HAS_SPOKEN, _IN_JOB, WANTED)
-TO_CONFIRM = _queue(_HAS_SPOKEN, _IN_JOB, HALF_DONE)
-FOR_THE_HOUSE = _queue((AttemptState.LEASED,), _IN_JOB, WANTED, ~units.c.house_wanted)
+_IS_AT_WORK = (AttemptState.LEASED,)
+_ARITHMETIC = sa.select(jobs.c.arithmetic).where(jobs.c.id == units.c.job_id).scalar_subquery()
+FOR_VOLUNTEERS = _queue(first_waiting(_JOB, WANTED), _HAS_SPOKEN)
+TO_CONFIRM = _queue(first_waiting(_JOB, HALF_DONE), _HAS_SPOKEN)
+FOR_THE_HOUSE = _queue(first_waiting(_JOB, WANTED, ~units.c.house_wanted), _IS_AT_WORK)
 HOUSE_FIRST = _queue(
-    (AttemptState.LEASED,),
-    HOUSE_WANTED,
-    sa.exists().where(jobs.c.id == units.c.job_id, jobs.c.arithmetic == ARITHMETIC),
+    sa.select(units.c.id).where(HOUSE_WANTED, _ARITHMETIC == ARITHMETIC).order_by(units.c.id), _IS_AT_WORK
 )
 OPEN_JOBS = (
     sa.select(*jobs.c["id", "priority", "audience"])
     .where(jobs.c.state == JobState.RUNNING, jobs.c.arithmetic == ARITHMETIC)
-    .where(
-        sa.select(units.c.id).where(units.c.job_id == jobs.c.id, WANTED).order_by(units.c.id).limit(1).scalar_subquery()
-        > 0
-    )
+    .where(first_waiting(jobs.c.id, WANTED).limit(1).scalar_subquery().is_not(None))
     .order_by(jobs.c.id)
 )
 

@@ -6,6 +6,7 @@ from statistics import median
 import sqlalchemy as sa
 
 from wild_server.scheduling.leases import LEASE_S
+from wild_server.scheduling.queues import first_waiting
 from wild_server.scheduling.settling import Settlement
 from wild_server.site import Site
 from wild_server.storage.tables import LIVE, WANTED, attempts, jobs, units
@@ -41,10 +42,10 @@ def forgive_outage(site: Site) -> None:
 
 
 def _mark_overdue(db: sa.Connection, now: float) -> list[int]:
-    untouched = sa.exists().where(units.c.job_id == jobs.c.id, WANTED, units.c.vendor.is_(None))
+    untouched = first_waiting(jobs.c.id, WANTED, units.c.vendor.is_(None)).limit(1).scalar_subquery()
     touched: list[int] = []
     for job in db.scalars(
-        sa.select(jobs.c.id).where(jobs.c.state == JobState.RUNNING, jobs.c.kind == SCAN, ~untouched)
+        sa.select(jobs.c.id).where(jobs.c.state == JobState.RUNNING, jobs.c.kind == SCAN, untouched.is_(None))
     ).all():
         in_job = sa.exists().where(units.c.id == attempts.c.unit_id, units.c.job_id == job)
         lagging = attempts.update().where(

@@ -48,7 +48,10 @@ _SQLITE_PRAGMAS = (
 )
 _POSTGRES_SETTINGS = {
     "default_transaction_isolation": "read committed",  # a write must see what was committed while it waited
-    "jit": "off",
+    # Every query is written for nested look-ups in an index, as SQLite makes them. A queue's statistics are always
+    # stale, and on their word PostgreSQL would read a million rows to find ten.
+    **dict.fromkeys(("enable_seqscan", "enable_bitmapscan", "enable_hashjoin", "enable_mergejoin"), "off"),
+    **dict.fromkeys(("enable_sort", "enable_incremental_sort", "jit"), "off"),
     # A coordinator whose machine vanishes gives up its locks within half a minute.
     "tcp_keepalives_idle": "15",
     "tcp_keepalives_interval": "5",
