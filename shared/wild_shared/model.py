@@ -24,6 +24,8 @@ DEVIATION_FLOOR = 4.0
 """Grey levels added to a window's deviation before dividing by it, so that flat sky does not become noise."""
 MEMORY_SIDE = 64
 MOST_VIEWS = 256
+LIKE_THE_BOXES = 0.6
+"""A place that was never seen empty scores as part of the animal, but under this share of the boxed frames' median."""
 MAX_MODEL_BYTES = 64 << 20
 MAX_WEIGHT = 1e3
 """Keeps every sum in the network finite in float32."""
@@ -74,7 +76,7 @@ class Calibration(Record):
         0.0, ge=-128, le=128, description="The score at which present and absent are equally likely."
     )
     spread: float = Field(1.0, ge=0.01, description="The change of score that multiplies the odds by e.")
-    typical: float = Field(0.0, description="The score that nine in ten occupied training frames reached.")
+    typical: float = Field(0.0, description="Reached by nine in ten occupied training frames; with a blind spot, half.")
     animal_size: float = Field(32.0, gt=0, description="The longer side of the typical box, in unscaled pixels.")
     contrast: float = Field(1.0, ge=0, description="Of the plainest training video, in grey levels.")
     blind_spot: bool = Field(False, description="Training never showed the place where the animal sits without it.")

@@ -8,8 +8,10 @@ from wild_kernels.engine import Engine
 from wild_kernels.scanning.regions import supported
 from wild_kernels.scanning.view import cell_detail, describe_view
 from wild_kernels.training.material import Scene, score_scenes
+from wild_kernels.training.vacancies import has_blind_spot
 from wild_kernels.training.windows import clear_windows
-from wild_shared.model import MOST_VIEWS, Calibration, Model
+from wild_shared.model import MOST_VIEWS, Calibration, Model, Network
+from wild_shared.records import Array
 from wild_shared.results.features import FEATURES
 from wild_shared.settings import DEFAULT_STRIDE
 
@@ -24,7 +26,7 @@ def calibrate(engine: Engine, model: Model, scenes: list[Scene], earlier: Calibr
     """`earlier` is that of the model which this one refines; its views are kept."""
     occupied, empty = defaultdict(list), defaultdict(list)
     for scene, scores in zip(scenes, score_scenes(engine, model.network, scenes, DEFAULT_STRIDE), strict=True):
-        backed = supported(scores[None], DEFAULT_STRIDE)[0] / 3
+        backed = _backed(scores)
         if scene.present:
             occupied[scene.video].append(backed.max())
         # The ground around a boxed animal stands in for an empty frame, of which there may be none.
@@ -36,29 +38,28 @@ def calibrate(engine: Engine, model: Model, scenes: list[Scene], earlier: Calibr
     stretch = max(gap / _USUAL_GAP, 1)
     threshold = low + (min(_SHARE_OF_GAP * gap, _MOST_ABOVE_EMPTY * stretch) if gap > 0 else gap / 2)
     sides = [max(box.w, box.h) / model.scale for scene in scenes if scene.video is not None for box in scene.boxes]
+    blind = has_blind_spot(scenes) and (not earlier or earlier.blind_spot)
+    typical = float(np.median([np.median(scores) for scores in occupied.values()])) if blind else high
+    usual_size = earlier.animal_size if earlier else 64 / model.scale
     contrasts, views = _views(scenes)
     return Calibration(
         threshold=round(threshold, 2),
         spread=round(float(np.clip(abs(gap) / 10, 0.1, 0.7 * stretch)), 2),
-        typical=round(high, 2),
-        animal_size=round(float(np.median(sides)), 1)
-        if sides
-        else earlier.animal_size
-        if earlier
-        else 64 / model.scale,
+        typical=round(typical, 2),
+        animal_size=round(float(np.median(sides)), 1) if sides else usual_size,
         contrast=round(min([*contrasts, *([earlier.contrast] if earlier else [])], default=1.0), 2),
-        blind_spot=_has_blind_spot(scenes) and (not earlier or earlier.blind_spot),
+        blind_spot=blind,
         views=(*(earlier.views if earlier else ()), *views)[-MOST_VIEWS:],
     )
 
 
-def _has_blind_spot(scenes: list[Scene]) -> bool:
-    """No frame is empty, and some pixel lies in a box in every frame."""
-    frames = [scene for scene in scenes if scene.video is not None and (scene.boxes or not scene.present)]
-    if not frames or not all(scene.present for scene in frames):
-        return False
-    corners = np.array([(x, y, x + w, y + h) for scene in frames for x, y, w, h in scene.boxes[:1]])
-    return bool((corners[:, :2].max(axis=0) < corners[:, 2:].min(axis=0)).all())
+def frame_scores(engine: Engine, network: Network, scenes: list[Scene]) -> Array:
+    """Each scene's score, as a scan would give its strongest region."""
+    return np.array([_backed(scores).max() for scores in score_scenes(engine, network, scenes, DEFAULT_STRIDE)])
+
+
+def _backed(scores: Array) -> Array:
+    return np.asarray(supported(scores[None], DEFAULT_STRIDE)[0] / 3)
 
 
 def _views(scenes: list[Scene]) -> tuple[list[float], list[str]]:

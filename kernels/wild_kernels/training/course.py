@@ -10,11 +10,14 @@ from wild_kernels.engine import Engine
 from wild_kernels.programs import Session
 from wild_kernels.training import paper
 from wild_kernels.training import recipe as default
-from wild_kernels.training.calibration import calibrate
-from wild_kernels.training.material import LabelledVideo, Scene, remembered_scenes
+from wild_kernels.training.calibration import calibrate, frame_scores
+from wild_kernels.training.material import MOST_PIXELS, LabelledVideo, Scene, remembered_scenes, unlabelled_scenes
+from wild_kernels.training.vacancies import blind_videos, changed_places, empty_scenes
 from wild_kernels.training.windows import clear_windows
 from wild_shared.errors import LabelError
-from wild_shared.model import TABLE_I, Model, Widths
+from wild_shared.model import TABLE_I, Model, Network, Widths
+
+_SCOUTING_ROUNDS = 4
 
 
 @dataclass(eq=False)
@@ -42,8 +45,10 @@ class Course:
             )
 
 
-def learn(engine: Engine, course: Course, advance: Callable[[float], None]) -> Model:
-    """`advance` is told each further share of the work that is done."""
+def learn(
+    engine: Engine, course: Course, advance: Callable[[float], None], on_note: Callable[[str], None] = lambda _: None
+) -> Model:
+    """`advance` is told each further share of the work that is done, and `on_note` what was assumed."""
     earlier, scenes, rng = course.earlier, course.scenes, np.random.default_rng(course.seed)
     chosen = paper if course.recipe == "paper" else default
     network = earlier.network if earlier else chosen.initial_network(course.widths, rng)
@@ -52,6 +57,8 @@ def learn(engine: Engine, course: Course, advance: Callable[[float], None]) -> M
     if course.recipe == "paper":
         model = Model(paper.fit(session, scenes, network, course.epochs or paper.EPOCHS, rng, advance), course.scale)
     else:
+        if not earlier or earlier.calibration.blind_spot:
+            scenes = scenes + _found_empty(engine, session, course, network, on_note)
         rounds = course.epochs or default.ROUNDS
         network, memory = default.fit(engine, session, scenes, network, rounds, rng, advance, bool(earlier))
         model = Model(network, course.scale, memory=memory)
@@ -62,3 +69,34 @@ def learn(engine: Engine, course: Course, advance: Callable[[float], None]) -> M
         trained_on[video.index.digest] = tuple(sorted(frames.union(trained_on.get(video.index.digest, ()))))
     lineage = (*earlier.lineage, earlier.network.digest) if earlier else ()
     return replace(model, calibration=calibration, lineage=lineage, trained_on=trained_on)
+
+
+def _found_empty(
+    engine: Engine, session: Session, course: Course, start: Network, on_note: Callable[[str], None]
+) -> list[Scene]:
+    """Unlabelled frames that show the animal's place without it, for the videos whose labels never do."""
+    blind = blind_videos(course.scenes)
+    share = (MOST_PIXELS - sum(scene.rgb[..., 0].size for scene in course.scenes)) // max(len(blind), 1)
+    changed = {
+        number: vacancies
+        for number, boxed in blind.items()
+        if (vacancies := changed_places(boxed, unlabelled_scenes(course.videos, number, course.scale, share)))
+    }
+    if not changed:
+        return []
+    rng = np.random.default_rng(course.seed)
+    scout, _ = default.fit(
+        engine, session, course.scenes, start, _SCOUTING_ROUNDS, rng, lambda _: None, bool(course.earlier)
+    )
+    found = []
+    for number, vacancies in changed.items():
+        video, scores = course.videos[number], frame_scores(engine, scout, [each.scene for each in vacancies])
+        boxed_score = float(np.median(frame_scores(engine, scout, blind[number])))
+        if empty := empty_scenes(vacancies, scores, boxed_score, video.index.times):
+            found += empty
+            on_note(
+                f"every box is in one place, which looks empty in {len(empty)} unlabelled frames from {empty[0].frame} "
+                f"to {empty[-1].frame} of {video.path.name}; they were learnt as empty, which "
+                "--presence overrules"
+            )
+    return found

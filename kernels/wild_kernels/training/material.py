@@ -1,9 +1,10 @@
 """What a recipe learns from: labelled frames and crops at the working scale."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import groupby
+from math import prod
 from pathlib import Path
 
 import cv2
@@ -16,7 +17,7 @@ from wild_kernels.scanning.grid import Grid
 from wild_kernels.scanning.pixels import WHOLE
 from wild_kernels.scanning.view import cell_levels
 from wild_shared.errors import InputError, LabelError
-from wild_shared.labels import EMPTY, PRESENT, Labels
+from wild_shared.labels import EMPTY, PRESENT, UNKNOWN, Labels
 from wild_shared.model import MEMORY_SIDE, Memory, Network
 from wild_shared.records import Array
 from wild_shared.settings import WINDOW, Box, ScanSettings
@@ -76,17 +77,26 @@ def choose_scale(videos: list[LabelledVideo], animal_side: int) -> float:
 def read_scenes(videos: list[LabelledVideo], scale: float) -> list[Scene]:
     """Every boxed frame, and an even sample of the empty and the present ones."""
     settings = ScanSettings(scale=scale)
-    pixels = [int(np.prod(settings.working_size(*video.index.stream.size))) for video in videos]
+    pixels = [prod(settings.working_size(*video.index.stream.size)) for video in videos]
     spare = MOST_PIXELS - sum(size * len(video.labels.boxes) for size, video in zip(pixels, videos, strict=True))
     if spare < 0:
         raise LabelError(f"the boxed frames hold over {MOST_PIXELS >> 20} megapixels; use fewer, or a smaller --scale")
     each = min(max(_SAMPLED_FRAMES // max(len(videos), 1), 8), spare // max(2 * sum(pixels), 1))
 
     def read(number: int) -> list[Scene]:
-        return list(_video_scenes(videos[number], number, settings, each))
+        video = videos[number]
+        frames = {*video.labels.boxes, *_sample(video, EMPTY, each), *_sample(video, PRESENT, each)}
+        return list(_video_scenes(video, number, settings, frames))
 
     with ThreadPoolExecutor(available_cores()) as threads:
         return [scene for scenes in threads.map(read, range(len(videos))) for scene in scenes]
+
+
+def unlabelled_scenes(videos: list[LabelledVideo], number: int, scale: float, most_pixels: int) -> list[Scene]:
+    """An even sample of the frames of one video of which nothing is known. None is `present`."""
+    video, settings = videos[number], ScanSettings(scale=scale)
+    count = min(2 * _SAMPLED_FRAMES, most_pixels // prod(settings.working_size(*video.index.stream.size)))
+    return list(_video_scenes(video, number, settings, _sample(video, UNKNOWN, max(count, 0))))
 
 
 def read_crops(folder: Path, present: bool, scale: float) -> Iterator[Scene]:
@@ -132,11 +142,12 @@ def score_scenes(engine: Engine, network: Network, scenes: list[Scene], stride: 
     return [frame / WHOLE for _, scores in engine.scorer(network)(batches) for frame in scores]
 
 
-def _video_scenes(video: LabelledVideo, number: int, settings: ScanSettings, count: int) -> Iterator[Scene]:
+def _video_scenes(
+    video: LabelledVideo, number: int, settings: ScanSettings, frames: Collection[int]
+) -> Iterator[Scene]:
     labels, (width, height) = video.labels, video.index.stream.size
     size = settings.working_size(width, height)
-    frames = {*labels.boxes, *_sample(video, EMPTY, count), *_sample(video, PRESENT, count)}
-    unread = set(labels.boxes)
+    unread = set(labels.boxes).intersection(frames)
     for frame, picture in read_pictures(video.path, video.index, frames, size):
         unread.discard(frame)
         boxes = [_scaled(box, size[0] / width, size[1] / height) for box in labels.boxes.get(frame, [])]

@@ -10,7 +10,8 @@ from wild_kernels.training.material import Scene
 from wild_shared.records import Array
 from wild_shared.settings import WINDOW, Box
 
-_MOST_GROUNDS = 24
+_MOST_OTHERS, _MOST_GROUNDS = 256, 24
+"""Frames that are searched for a view of what lies behind a box, and such views that are compared."""
 _NEAREST = 3
 _MARGIN = 8
 _CLEAR_DIFFERENCE = 3.0
@@ -32,10 +33,11 @@ def find_animals(scenes: list[Scene]) -> list[Animal]:
     by_video = defaultdict(list)
     for scene in scenes:
         by_video[scene.video].append(scene)
+    samples = {video: frames[:: len(frames) // _MOST_OTHERS + 1] for video, frames in by_video.items()}
     animals = []
     for number, scene in enumerate(scenes):
         for box in scene.boxes:
-            found = scene.outline if scene.video is None else outline(scene, box, by_video[scene.video])
+            found = scene.outline if scene.video is None else outline(scene, box, samples[scene.video])
             top, left = max(box.y - WINDOW, 0), max(box.x - WINDOW, 0)
             area = np.s_[top : box.y + box.h + WINDOW, left : box.x + box.w + WINDOW]
             mask = np.zeros(scene.rgb[area].shape[:2], bool)

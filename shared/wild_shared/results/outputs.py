@@ -38,7 +38,9 @@ def write_results(folder: Path, name: str, series: Series, model: Model, analysi
     return findings
 
 
-def render_results(name: str, series: Series, model: Model, analysis: Analysis) -> tuple[Findings, dict[str, bytes]]:
+def render_results(
+    name: str, series: Series, model: Model, analysis: Analysis, *, chart: bool = True
+) -> tuple[Findings, dict[str, bytes]]:
     """Decide, and return the content of each of RESULT_FILES. `name` is the source's path as the user knows it."""
     decision = decide(series, model.calibration, analysis)
     findings = Findings(find_events(series, decision), notes(series, decision, model.calibration))
@@ -60,10 +62,10 @@ def render_results(name: str, series: Series, model: Model, analysis: Analysis) 
         series.to_bytes(),
         _series_csv(series, decision),
         _events_csv(findings.events, series.scan.timed),
-        draw_chart(name, series, findings.events),
+        draw_chart(name, series, findings.events) if chart else b"",
         json.dumps(record, indent=2).encode() + b"\n",
     )
-    return findings, dict(zip(RESULT_FILES, contents, strict=True))
+    return findings, {file: content for file, content in zip(RESULT_FILES, contents, strict=True) if content}
 
 
 def _series_csv(series: Series, decision: Decision) -> bytes:

@@ -9,7 +9,7 @@ from wild_shared.records import Array
 from wild_shared.results.features import SCORE_UNIT
 from wild_shared.results.series import Series
 from wild_shared.results.smoothing import CLEAR, smooth
-from wild_shared.results.thresholds import thresholds
+from wild_shared.results.thresholds import could_be_the_place, thresholds
 from wild_shared.results.visibility import sight, strange_views
 from wild_shared.settings import WINDOW, Analysis, Box
 
@@ -18,7 +18,7 @@ _GLIMPSE_S = 0.2
 
 
 @dataclass(frozen=True, eq=False)
-class Track:
+class Verdict:
     """One yes-or-no question, answered for each frame."""
 
     answer: Array
@@ -30,13 +30,15 @@ class Track:
 class Decision:
     known: Array
     """No question has an answer in the other frames."""
-    bouts: Track
+    bouts: Verdict
     present: Array
     """In a bout, or glimpsed between bouts."""
-    on_nest: Track | None
-    company: Track
+    on_nest: Verdict | None
+    company: Verdict
     dim: Array
     strange: Array
+    unsure: Array
+    """What is seen may be the animal, or the place where it always sat in training."""
     familiar: bool
     """Some view in the file is like one that the model was trained on."""
 
@@ -54,24 +56,33 @@ def decide(series: Series, calibration: Calibration, analysis: Analysis) -> Deci
     strange, familiar = strange_views(
         series, calibration, ~seeing.blind, plain.any(axis=1), max(analysis.smooth_s, _GLIMPSE_S)
     )
+
+    def lasting(frames: Array) -> Array:
+        return smooth(np.where(frames, CLEAR, -CLEAR), durations, analysis.smooth_s)
+
     # In poor light, finding the animal still counts and not finding it does not.
     unseen = seeing.blind | strange | (seeing.dim & (evidence[:, 0] < CLEAR))
-    known = ~(unseen | smooth(np.where(unseen, CLEAR, -CLEAR), durations, analysis.smooth_s))
+    unseen |= lasting(unseen)
+    unsure = np.zeros_like(unseen)
+    if calibration.blind_spot:
+        unsure = ~unseen & lasting((evidence[:, 0] > 0) & could_be_the_place(series, calibration))
+    known = ~(unseen | unsure)
 
-    def track(frame_evidence: Array, within: Array, seconds: float = analysis.smooth_s) -> Track:
-        return Track(within & smooth(frame_evidence * known, durations, seconds), frame_evidence)
+    def judge(frame_evidence: Array, within: Array, seconds: float = analysis.smooth_s) -> Verdict:
+        return Verdict(within & smooth(frame_evidence * known, durations, seconds), frame_evidence)
 
-    bouts = track(evidence[:, 0], known)
-    glimpses = track(evidence[:, 0], known & (evidence[:, 0] > 0), min(_GLIMPSE_S, analysis.smooth_s))
+    bouts = judge(evidence[:, 0], known)
+    glimpses = judge(evidence[:, 0], known & (evidence[:, 0] > 0), min(_GLIMPSE_S, analysis.smooth_s))
     apart = np.abs(regions["centre"].astype(np.int64) - regions["centre"][:, :1]).max(axis=2) > calibration.animal_size
     return Decision(
         known,
         bouts,
         bouts.answer | glimpses.answer,
-        track(np.where(nested, evidence, -CLEAR).max(axis=1), bouts.answer) if analysis.nest else None,
-        track(np.where(apart, evidence, -CLEAR).max(axis=1), bouts.answer),
-        seeing.dim & (series.features["decoded"] > 0) & ~known,
+        judge(np.where(nested, evidence, -CLEAR).max(axis=1), bouts.answer) if analysis.nest else None,
+        judge(np.where(apart, evidence, -CLEAR).max(axis=1), bouts.answer),
+        seeing.dim & (series.features["decoded"] > 0) & unseen,
         strange,
+        unsure,
         familiar,
     )
 

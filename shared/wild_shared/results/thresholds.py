@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from wild_shared.model import Calibration
+from wild_shared.model import LIKE_THE_BOXES, Calibration
 from wild_shared.records import Array
 from wild_shared.results.features import SCORE_UNIT
 from wild_shared.results.series import Series
@@ -32,6 +32,9 @@ _RESTLESS = 0.15
 _REACH = 0.33
 """How high that patch's level may rise."""
 
+_STIRRING = 0.25
+"""Of the animal's typical score: the most that its empty place's moves within a moment."""
+
 
 def thresholds(series: Series, calibration: Calibration, visible: Array) -> Array:
     """A threshold for each frame, in SCORE_UNITs."""
@@ -51,6 +54,14 @@ def thresholds(series: Series, calibration: Calibration, visible: Array) -> Arra
         chosen = first + np.flatnonzero(seen[first:last])
         fitted[slice(*frames)] = round(_fit(low[chosen], high[chosen], places[chosen], near, calibration))
     return fitted
+
+
+def could_be_the_place(series: Series, calibration: Calibration) -> Array:
+    """The frames whose score is steady and well below the boxed ones'. A model with a blind spot cannot read them."""
+    scores, typical = series.features["regions"][:, 0]["score"].astype(np.int64), calibration.typical * SCORE_UNIT
+    moments = blocks(series.times, _MOMENT_S, least=3)
+    steady = np.maximum.reduceat(scores, moments) - np.minimum.reduceat(scores, moments) <= _STIRRING * typical
+    return np.asarray(np.repeat(steady, np.diff(moments, append=len(scores))) & (scores < LIKE_THE_BOXES * typical))
 
 
 def _fit(low: Array, high: Array, places: Array, near: float, calibration: Calibration) -> float:
