@@ -1,14 +1,16 @@
 """What a person has said about a video: boxes around the animal, and when it is there."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 
 from wild_shared.errors import LabelError
+from wild_shared.paths import Parts, path_parts, tails
 from wild_shared.records import Array
-from wild_shared.settings import Box
+from wild_shared.settings import MAX_SIDE, Box, cut_to_picture
 from wild_shared.tables import Row, read_table
 from wild_shared.video.index import VideoIndex
 
@@ -42,13 +44,16 @@ def read_labels(videos: dict[Path, VideoIndex], boxes: Sequence[Path], presence:
 def _tables(
     videos: list[Path], tables: Sequence[Path], columns: Sequence[str], option: str
 ) -> list[tuple[Path, list[str], list[Row]]]:
-    shares = []
+    shares, by_tail = [], defaultdict(list)
+    for video in videos:
+        for tail in tails(path_parts(str(video.absolute()))):
+            by_tail[tail].append(video)
     for place, table in enumerate(tables):
         header, rows = read_table(table, columns)
         if "video" in header:
             by_video: dict[Path, list[Row]] = {}
             for row in rows:
-                by_video.setdefault(_named_video(row, videos), []).append(row)
+                by_video.setdefault(_named_video(row, by_tail), []).append(row)
             shares += [(video, header, own) for video, own in by_video.items()]
         elif len(tables) == len(videos):
             shares.append((videos[place], header, rows))
@@ -59,10 +64,9 @@ def _tables(
     return shares
 
 
-def _named_video(row: Row, videos: list[Path]) -> Path:
+def _named_video(row: Row, by_tail: dict[Parts, list[Path]]) -> Path:
     name = row.cells.get("video", "")
-    parts = PurePosixPath(name.replace("\\", "/")).parts
-    matches = [video for video in videos if parts and video.absolute().parts[-len(parts) :] == parts]
+    matches = by_tail.get(path_parts(name), [])
     if len(matches) != 1:
         raise row.error(f"{name!r} is the end of {len(matches)} of the videos' paths; it should name exactly one")
     return matches[0]
@@ -92,15 +96,15 @@ def _add_presence(presence: Array, rows: list[Row], *, partial: bool) -> None:
 
 def _add_box(labels: Labels, row: Row, size: tuple[int, int]) -> None:
     frame = _frame(row, "frame", len(labels.presence))
-    x, y, w, h = (round(row.number(column)) for column in "xywh")
+    x, y = (round(row.number(column, lambda place: place <= MAX_SIDE)) for column in "xy")
+    w, h = (round(row.number(column, lambda length: 2 <= length <= MAX_SIDE)) for column in "wh")
     if min(w, h) < 2:
         raise row.error(f"the box is {w}x{h}; w and h are its width and height in pixels, at least 2")
-    left, top, right, bottom = max(x, 0), max(y, 0), min(x + w, size[0]), min(y + h, size[1])
-    if max(right - left, 0) * max(bottom - top, 0) < _LEAST_INSIDE * w * h:
+    if not (box := cut_to_picture((x, y, w, h), size, _LEAST_INSIDE)):
         raise row.error(
             f"the box {x},{y},{w},{h} is outside the {size[0]}x{size[1]} picture; give x,y,w,h in its pixels"
         )
     if labels.presence[frame] == EMPTY:
         raise row.error(f"frame {frame} has a box, but the presence table says it is empty; correct one of them")
     labels.presence[frame] = PRESENT
-    labels.boxes.setdefault(frame, []).append(Box(left, top, right - left, bottom - top))
+    labels.boxes.setdefault(frame, []).append(box)

@@ -5,13 +5,15 @@ Models, indexes and slices are safetensors files whose only metadata entry, `wil
 
 import json
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, ValidationError
+
+from wild_shared.errors import InputError
 
 Array = NDArray[Any]
 
@@ -20,6 +22,18 @@ class Record(BaseModel):
     """Immutable, and strict about unknown fields."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class Options(Record):
+    """A record that a user fills in."""
+
+    @classmethod
+    def of(cls, **options: Any) -> Self:
+        """Raises InputError for a bad value."""
+        try:
+            return cls(**options)
+        except ValidationError as error:
+            raise InputError(first_problem(error)) from error
 
 
 R = TypeVar("R", bound=Record)

@@ -1,11 +1,12 @@
 """The choices that a researcher makes about an analysis, and the part of them that a scan depends on."""
 
-from typing import Annotated, Any, NamedTuple, Self
+from collections.abc import Sequence
+from typing import Annotated, NamedTuple
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from wild_shared.errors import InputError
-from wild_shared.records import Record, first_problem
+from wild_shared.records import Options, Record
 
 WINDOW = 32
 """The side of the square that the network looks at, in working pixels."""
@@ -13,7 +14,9 @@ DEFAULT_STRIDE = 15
 MAX_SIDE = 16384
 MAX_PIXELS = 8192 * 8192
 """The largest picture, before and after scaling."""
+MAX_FRAME_RATE = 10_000
 
+FrameRate = Annotated[float, Field(ge=1e-4, le=MAX_FRAME_RATE)]
 Stride = Annotated[int, Field(ge=1, le=1024)]
 Scale = Annotated[float, Field(ge=0.01, le=8)]
 
@@ -25,6 +28,14 @@ class Box(NamedTuple):
     y: Annotated[int, Field(ge=0, le=MAX_SIDE)]
     w: Annotated[int, Field(ge=1, le=MAX_SIDE)]
     h: Annotated[int, Field(ge=1, le=MAX_SIDE)]
+
+
+def cut_to_picture(box: Sequence[float], size: tuple[int, int], least_inside: float) -> Box | None:
+    """The part of x, y, w, h that lies in a picture; None if that is under 2 pixels a side or under this share."""
+    x, y, w, h = box
+    left, top, right, bottom = map(round, (max(x, 0), max(y, 0), min(x + w, size[0]), min(y + h, size[1])))
+    inside = Box(left, top, right - left, bottom - top)
+    return inside if min(inside.w, inside.h) >= 2 and inside.w * inside.h >= least_inside * w * h else None
 
 
 Masks = Annotated[tuple[Box, ...], Field(max_length=64)]
@@ -48,24 +59,16 @@ class ScanSettings(Record):
         return across, down
 
 
-class Analysis(Record):
+class Analysis(Options):
     """The options of `wild detect`, `wild submit` and a job."""
 
     stride: Stride = Field(DEFAULT_STRIDE, description="Working pixels between windows.")
     scale: Scale | None = Field(None, description="Working scale; the model's own if not given.")
     fps: float | None = Field(None, ge=1e-4, le=1000, description="Analyse at most this many frames a second.")
     masks: Masks = Field((), description="Regions to ignore, each as x, y, w, h.")
-    frame_rate: float | None = Field(None, ge=1e-4, le=10_000, description="Rate of footage that has no timestamps.")
+    frame_rate: FrameRate | None = Field(None, description="Rate of footage that has no timestamps.")
     nest: Box | None = Field(None, description="The nest as x, y, w, h; with it, events tell on-nest from present.")
     smooth_s: float = Field(1.0, ge=0, le=3600, description="Seconds of clear evidence that start or end a bout.")
-
-    @classmethod
-    def of(cls, **options: Any) -> Self:
-        """Build from a user's values. Raises InputError for a bad one."""
-        try:
-            return cls(**options)
-        except ValidationError as error:
-            raise InputError(first_problem(error)) from error
 
     def check_fit(self, width: int, height: int, model_scale: float) -> None:
         """Raises InputError unless a picture of this size can be analysed."""

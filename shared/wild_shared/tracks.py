@@ -1,7 +1,10 @@
 """One animal's path through a video, and its file: `frame,time_s,x,y,w,h,confidence`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from math import isnan, nan
+from functools import partial
+from math import inf, isnan, nan
+from operator import ge
 from pathlib import Path
 from typing import Self
 
@@ -10,10 +13,12 @@ import numpy as np
 from wild_shared.errors import LabelError
 from wild_shared.files import write_file
 from wild_shared.records import Array
+from wild_shared.settings import MAX_SIDE
 from wild_shared.tables import Row, read_table
 
 COLUMNS = ("frame", "time_s", "x", "y", "w", "h", "confidence")
 _DECIMALS = (3, 1, 1, 1, 1, 2)
+_MOST = {"time_s": inf, **dict.fromkeys("xywh", MAX_SIDE), "confidence": 1}
 _BLANKS = ("", "na", "nan")
 
 
@@ -46,12 +51,7 @@ class Track:
         return np.asarray(self.boxes[:, :2] + self.boxes[:, 2:] / 2)
 
     def to_csv(self) -> bytes:
-        values = np.column_stack([self.times, self.boxes, self.confidence]).tolist()
-        rows = (
-            ",".join([str(frame), *("" if isnan(value) else str(value + 0.0) for value in row)])
-            for frame, row in zip(self.frames.tolist(), values, strict=True)
-        )
-        return "\n".join([",".join(COLUMNS), *rows, ""]).encode()
+        return frame_table(COLUMNS, self.frames, np.column_stack([self.times, self.boxes, self.confidence]))
 
     def save(self, path: str | Path) -> None:
         write_file(Path(path), self.to_csv())
@@ -72,8 +72,20 @@ class Track:
         return cls.of(np.array(frames), np.array([by_frame[frame] for frame in frames]))
 
 
+def frame_table(columns: Sequence[str], frames: Array, values: Array) -> bytes:
+    """CSV with a row of numbers for each frame, in which NaN is empty."""
+    rows = (
+        ",".join([str(frame), *("" if isnan(value) else str(value + 0.0) for value in row)])
+        for frame, row in zip(frames.tolist(), values.tolist(), strict=True)
+    )
+    return "\n".join([",".join(columns), *rows, ""]).encode()
+
+
 def _values(row: Row) -> list[float]:
-    values = [nan if row.cells.get(name, "").lower() in _BLANKS else row.number(name) for name in COLUMNS[1:]]
+    values = [
+        nan if row.cells.get(name, "").lower() in _BLANKS else row.number(name, partial(ge, most))
+        for name, most in _MOST.items()
+    ]
     box = values[1:5]
     if not all(map(isnan, box)) and (any(map(isnan, box)) or min(box[2:]) <= 0):
         raise row.error("the box is incomplete or has no size; fill in x, y, w and h, or leave all four empty")

@@ -180,3 +180,9 @@ def test_the_other_tools_own_samples_are_read(tmp_path):
     assert read("yolo", "yolo", labels=["label_2"])["films/1.jpg"][1] == {0: [(0, 20, 40, 20)]}
     people = read("megadetector", "megadetector/spec_example_v1.6.json", labels=["person"])
     assert people["films/video_with_person.mp4"][1] == {0: [(10, 20, 30, 40)], 20: [(11, 21, 31, 41)]}
+
+
+def test_a_detection_of_an_unlisted_category_does_not_leave_its_frame_empty(tmp_path, footage):
+    detection = {"category": "7", "conf": 0.9, "bbox": [0.25, 0.25, 0.5, 0.5]}
+    with pytest.raises(InputError, match="category '7'"):
+        imported(tmp_path, "megadetector", {"images": [{"file": "A/still.jpg", "detections": [detection]}]}, footage)

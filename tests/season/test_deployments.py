@@ -35,6 +35,8 @@ def test_a_table_is_read_as_a_spreadsheet_saves_it(tmp_path):
         ("folder,active_from,active_to\nA,2026-05-02,2026-04-01", "swap them"),
         ("folder,mask\nA,1 2 3", "not a box"),
         ("folder,clock\nA,%Y%m", "not a clock"),
+        ("folder,clock\nA,%Y%m%d_%I%M", "morning from evening"),
+        ("folder;correction_s\n1.5;1.200", "may be thousands or decimals"),
         ("folder,recording\nA,sometimes", "'continuous' or 'triggered'"),
         ("folder,exlude\nA,", "call it exclude"),
         ("folder\nA\nA/", "two rows"),
@@ -44,6 +46,10 @@ def test_a_table_is_read_as_a_spreadsheet_saves_it(tmp_path):
 def test_a_mistake_is_named(tmp_path, text, cause):
     with pytest.raises(InputError, match=cause):
         read_deployments(table(tmp_path, text))
+
+
+def test_a_frame_rate_is_never_in_the_tens_of_thousands(tmp_path):
+    assert read_deployments(table(tmp_path, "folder;frame_rate\nA;29.970")).rows[0].frame_rate == 29.97
 
 
 def test_a_start_needs_its_time_of_day(tmp_path):

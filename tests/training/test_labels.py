@@ -37,6 +37,19 @@ def test_boxes_read_the_same_however_they_were_saved(read, text):
     assert read(text).boxes == {3: [(10, 12, 40, 30)]}
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "frame;x;y;w;h\n3;10.067;12;40.1;30",
+        "frame;x;y;w;h\n3;10,067;12,000;40;30\n3;10;12;40;30,25",
+        "frame\tx\ty\tw\th\n3.000\t10.067\t12\t40.000\t30.0",
+        "frame;x;y;w;h\n3;10;12;40.000;30.000",
+    ],
+)
+def test_three_decimals_are_told_from_thousands_by_other_cells_or_by_what_a_box_can_be(read, text):
+    assert read(text).boxes == {3: [(10, 12, 40, 30)]}
+
+
 def test_two_columns_call_the_other_frames_empty_and_three_leave_them_unknown(read):
     assert read(presence="start_frame,end_frame\n2,4").presence.tolist() == [0, 0, 1, 1, 1, 0, 0, 0, 0, 0]
     partial = "start_frame,end_frame,present\n2,4,1\n7,8,FALSE"
@@ -56,6 +69,10 @@ def test_a_box_that_runs_a_little_over_the_edge_is_trimmed(read):
         ("frame,x,y,w,h\n1,1,nan,9,9", None, "row 2: y is 'nan'"),
         ("frame,x,y,w,h\n#N/A,1,1,9,9", None, "row 2: frame is '#N/A'"),
         ("frame;x;y;w;h\n1;1.118;1;9;9", None, "row 2: x is '1.118', which may be thousands or decimals"),
+        ("frame;x;y;w;h\n1;1.118;1,5;9.5;9", None, "row 2: x is '1.118', which may be thousands or decimals"),
+        ("frame;x;y;w;h\n1;1.118;1,5;9;9", None, "row 2: the box 1118,2,9,9 is outside"),
+        ("frame;x;y;w;h\n1.067;1;1;9;9", None, "row 2: frame is 1067, but"),
+        ("frame;x;y;w;h\n1;1.118;1;9;9\n1.067;1;1;9;9", None, "row 2: the box 1118,1,9,9 is outside"),
         ("frame,x,y,w,h\n1,1,1,9", None, "row 2: h is empty"),
         ("frame,x,y,w,h\n1.5,1,1,9,9", None, "row 2: frame is '1.5'; it should be a whole number"),
         ("frame;x;y;w;h\n1.000;1;1;9;9", None, "row 2: frame is '1.000', which may be thousands or decimals"),

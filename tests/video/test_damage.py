@@ -1,3 +1,4 @@
+import av
 import numpy as np
 import pytest
 from hypothesis import given
@@ -30,12 +31,38 @@ def test_frames_from_damage_to_the_next_key_are_left_out_and_the_rest_are_right(
     whole = pictures(path)
     position, size = index_video(path).packets[["position", "size"]][11].tolist()
     content = bytearray(path.read_bytes())
-    spared = 0 if codec == "libx265" else size // 2  # HEVC notices only damage to a unit's framing or header
-    content[position + spared : position + size] = b"\xff" * (size - spared)
+    content[position + size // 2 : position + size] = b"\xff" * (size - size // 2)
     path.write_bytes(content)
     damaged = pictures(path)
     assert set(whole) - set(damaged) == set(lost)
     assert all(np.array_equal(picture, whole[number]) for number, picture in damaged.items())
+
+
+def hevc(folder):
+    options = {"x265-params": "keyint=10:open-gop=0:bframes=0:log-level=none"}
+    return encode(folder / "a.mp4", moving_pictures(30, (192, 128)), "libx265", options=options)
+
+
+def test_zeros_inside_an_hevc_picture_are_damage(tmp_path):
+    path = hevc(tmp_path)
+    position, size = index_video(path).packets[["position", "size"]][10].tolist()
+    content = bytearray(path.read_bytes())
+    content[position + size // 2 : position + size // 2 + 64] = bytes(64)
+    path.write_bytes(content)
+    assert set(pictures(path)) == {*range(10), *range(20, 30)}
+
+
+def test_zeros_with_which_an_encoder_pads_its_pictures_are_not_damage(tmp_path):
+    def padded(_, old):
+        unit = bytes(old)[4:] + bytes(64)
+        if int.from_bytes(bytes(old)[:4]) != old.size - 4:
+            return old
+        new = av.Packet(len(unit).to_bytes(4) + unit)
+        new.pts, new.dts, new.time_base, new.is_keyframe = old.pts, old.dts, old.time_base, old.is_keyframe
+        return new
+
+    path = remux(hevc(tmp_path), tmp_path / "padded.mp4", padded)
+    assert path.read_bytes().count(bytes(64)) >= 20 and len(pictures(path)) == 30
 
 
 def test_a_file_cut_short_keeps_its_good_frames_and_says_so(tmp_path):

@@ -5,6 +5,7 @@ import cv2
 import pytest
 
 from footage import encode, moving_pictures, real, remux, texture
+from wild_shared.video.bitstream import Bitstream
 from wild_shared.video.decoding import decode_slice
 from wild_shared.video.index import index_video
 from wild_shared.video.slices import cut_slice
@@ -49,6 +50,11 @@ def test_user_data_in_the_stream_is_removed(tmp_path, name, codec, pixels, hide)
     assert SECRET in path.read_bytes()
     content = sliced(path)
     assert SECRET not in content and b"options:" not in content
+
+
+def test_the_recovery_point_is_kept_from_among_very_many_messages():
+    messages = b"\x05\x01U" * 100_000 + b"\x05\xff\x02" + b"U" * 257 + b"\x06\x01\xc4"
+    assert Bitstream("h264", b"").scrub(b"\0\0\1\x06" + messages + b"\x80") == b"\0\0\0\1\x06\x06\x01\xc4\x80"
 
 
 def test_text_in_a_png_is_removed(tmp_path):

@@ -47,10 +47,6 @@ class Scanner:
         self.mapping = mapping
         self._prepared = lru_cache(maxsize=8)(self._prepare)
 
-    def prepare(self, network: Network) -> None:
-        """Compile and upload ahead of the first batch."""
-        self._prepared(network)
-
     def scores(self, network: Network, batch: Batch) -> Array:
         """Each window's log-odds in 65,536ths, as int32 [frame, row, column]."""
         session, grid, lanes = self.session, batch.grid, self.mapping.lanes

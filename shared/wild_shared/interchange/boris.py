@@ -11,10 +11,10 @@ import numpy as np
 
 from wild_shared import __version__
 from wild_shared.errors import LabelError
-from wild_shared.interchange.sheet import Clip, Sheet, read_text
+from wild_shared.interchange.sheet import Clip, Sheet
 from wild_shared.labels import EMPTY, PRESENT, UNKNOWN
 from wild_shared.season.recordings import EventRow
-from wild_shared.tables import Row, read_table
+from wild_shared.tables import Row, read_table, read_text
 
 _SYNONYMS = {
     **dict.fromkeys(("media_file", "media_file_path", "media_file_name"), "media"),
@@ -94,9 +94,10 @@ def _acts(rows: list[Row]) -> Iterator[_Act]:
         raise row.error("this START has no STOP; fix unpaired events in BORIS")
 
 
-def _seconds(row: Row, column: str) -> float:
+def _seconds(row: Row, column: str, text: str | None = None) -> float:
     """BORIS writes three decimals, and never groups thousands."""
-    if not re.fullmatch(r"-?\d{1,10}([.,]\d+)?", text := row.cells.get(column, "")):
+    text = row.cells.get(column, "") if text is None else text
+    if not re.fullmatch(r"-?\d{1,10}([.,]\d+)?", text):
         raise row.error(f"{column} is {text!r}; it should be seconds, as BORIS exports them")
     return float(text.replace(",", "."))
 
@@ -120,7 +121,7 @@ def _offset(row: Row, title: str) -> float:
 
 def _lengths(row: Row, playlist: list[str], clips: dict[str, Clip]) -> list[tuple[Clip | None, float]]:
     if stated := row.cells.get("media_duration_(s)", "").partition("|")[0]:
-        lengths = [_seconds(Row(row.place, {"a duration": text}), "a duration") for text in stated.split(";")]
+        lengths = [_seconds(row, "a duration", text) for text in stated.split(";")]
         if len(lengths) != len(playlist):
             raise row.error("it lists more or fewer durations than files; export it again")
     elif missing := [name for name in playlist if name not in clips]:
@@ -139,19 +140,21 @@ def _label(acts: list[_Act], files: list[tuple[Clip | None, float]], offset: flo
     end = offset + sum(length for _, length in files)
     if outside := [act for act in acts if act.start < offset - _SLACK_S or act.stop > end + _SLACK_S]:
         raise outside[0].row.error("the event lies outside the footage; check the files and the time offset")
+    marked = [act for act in acts if act.behavior in wanted or act.behavior == "unknown"]
+    starts, stops = np.array([(act.start, act.stop) for act in marked]).reshape(-1, 2).T
     for clip, length in files:
         if clip:
             if not clip.index.timed:
                 raise LabelError(f"{clip.source.name} has no timestamps; give its rate with --frame-rate")
             # BORIS rounds to a millisecond.
             times, states = clip.index.times + offset + 0.0006, np.full(clip.index.frame_count, EMPTY, np.int8)
-            for act in sorted(acts, key=lambda act: act.behavior in wanted):
-                if act.behavior in wanted or act.behavior == "unknown":
-                    first, stop = np.searchsorted(times, [act.start, act.stop])
-                    if act.start == act.stop:
-                        stop = np.searchsorted(times, act.start + 0.0012)
-                        first = max(stop - 1, 0)
-                    states[first:stop] = PRESENT if act.behavior in wanted else UNKNOWN
+            near = [marked[at] for at in np.flatnonzero((starts <= times[-1]) & (stops >= offset - _SLACK_S))]
+            for act in sorted(near, key=lambda act: act.behavior in wanted):
+                first, stop = np.searchsorted(times, [act.start, act.stop])
+                if act.start == act.stop:
+                    stop = np.searchsorted(times, act.start + 0.0012)
+                    first = max(stop - 1, 0)
+                states[first:stop] = PRESENT if act.behavior in wanted else UNKNOWN
             np.maximum(clip.labels.presence, states, out=clip.labels.presence)
         offset += length
 

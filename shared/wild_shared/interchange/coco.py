@@ -5,7 +5,8 @@ from pathlib import Path
 from pydantic import NonNegativeFloat
 
 from wild_shared.errors import LabelError
-from wild_shared.interchange.sheet import Foreign, Sheet, read_json
+from wild_shared.interchange.foreign import Foreign
+from wild_shared.interchange.sheet import Sheet
 from wild_shared.labels import EMPTY, PRESENT
 
 
@@ -36,7 +37,7 @@ class _Dataset(Foreign):
 
 def read_coco(path: Path, sheet: Sheet) -> None:
     """A listed picture with no annotation of the animal is empty."""
-    data = read_json(path, _Dataset, "COCO JSON")
+    data = _Dataset.read(path, "COCO JSON")
     names = {category.id: category.name for category in data.categories}
     images = {image.id: image for image in data.images}
     # Camera-trap sets mark pictures without an animal by a category of that name.

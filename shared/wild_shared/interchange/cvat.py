@@ -6,14 +6,16 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from wild_shared.errors import LabelError
-from wild_shared.interchange.sheet import Clip, Sheet, read_bytes
+from wild_shared.interchange.foreign import MAX_FILE_BYTES
+from wild_shared.interchange.sheet import Clip, Sheet
 from wild_shared.labels import EMPTY, PRESENT
+from wild_shared.tables import read_bytes
 
 
 def read_cvat(path: Path, sheet: Sheet) -> None:
     """Between the first and the last annotated frame, one without the animal is empty."""
     try:
-        _read(ElementTree.fromstring(read_bytes(path)), path, sheet)
+        _read(ElementTree.fromstring(read_bytes(path, MAX_FILE_BYTES)), path, sheet)
     except (ElementTree.ParseError, LookupError, ValueError, ArithmeticError) as error:
         raise LabelError(f"{path} is not CVAT video XML ({error}); export it as CVAT for video 1.1") from None
 

@@ -2,18 +2,19 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from wild_shared import __version__
 from wild_shared.errors import LabelError
-from wild_shared.interchange.sheet import Foreign, Sheet, read_json
+from wild_shared.interchange.foreign import Foreign
+from wild_shared.interchange.sheet import Sheet
 from wild_shared.labels import EMPTY
 from wild_shared.results.series import Series
 from wild_shared.season.recordings import EventRow
-from wild_shared.video.container import PICTURE_SUFFIXES
+from wild_shared.video.container import is_picture
 
 DOUBT = 0.1
 """A frame with a detection between this and the threshold is left unknown."""
@@ -36,23 +37,25 @@ class _Image(Foreign):
 
 class _Batch(Foreign):
     images: list[_Image]
-    detection_categories: dict[str, str] = {"1": "animal"}  # noqa: RUF012
+    detection_categories: dict[str, str] = {"1": "animal", "2": "person", "3": "vehicle"}  # noqa: RUF012
 
 
 def read_megadetector(path: Path, sheet: Sheet) -> None:
-    batch = read_json(path, _Batch, "MegaDetector JSON")
+    batch = _Batch.read(path, "MegaDetector JSON")
     wanted = sheet.choices.wanted(batch.detection_categories.values(), usual=["animal"])
     images = [image for image in batch.images if not image.failure and image.detections is not None]
     matched = sheet.match_frames(image.file for image in images)
     for image in (image for image in images if image.file in matched):
         clip, own_frame = matched[image.file]
-        is_video = not clip.is_picture and not _is_picture(image.file)
+        is_video = not clip.is_picture and not is_picture(image.file)
         empty = set(image.frames_processed if is_video else [own_frame])
         for found in image.detections or ():
             frame = found.frame_number if is_video else own_frame
             if frame is None:
                 raise LabelError(f"{path} has a detection in {image.file} with no frame_number; write format 1.6")
-            if batch.detection_categories.get(found.category) in wanted:
+            if found.category not in batch.detection_categories:
+                raise LabelError(f"{path} uses the category {found.category!r} and does not list it; export it again")
+            if batch.detection_categories[found.category] in wanted:
                 if found.conf >= sheet.choices.threshold:
                     clip.add_box(frame, found.bbox)
                 elif found.conf >= DOUBT:
@@ -74,16 +77,12 @@ def write_megadetector(
 
 def _failure(name: str, cause: str) -> dict[str, Any]:
     """The format asks every video for its rate and frames, and takes a negative rate from one that failed."""
-    video = {} if _is_picture(name) else {"frame_rate": -1, "frames_processed": []}
+    video = {} if is_picture(name) else {"frame_rate": -1, "frames_processed": []}
     return {"file": name, "failure": cause, "detections": None} | video
 
 
-def _is_picture(name: str) -> bool:
-    return PurePosixPath(name).suffix.lower() in PICTURE_SUFFIXES
-
-
 def _entry(name: str, series: Series, events: Sequence[EventRow], every_s: float) -> dict[str, Any]:
-    scan, is_picture = series.scan, _is_picture(name)
+    scan, still = series.scan, is_picture(name)
     confidence, known = np.zeros(len(series.frames)), np.ones(len(series.frames), bool)
     chosen = np.diff(np.floor(series.times[:-1] / max(every_s, 1e-6) + 1e-6), prepend=-1) > 0
     for event in events:
@@ -102,8 +101,8 @@ def _entry(name: str, series: Series, events: Sequence[EventRow], every_s: float
         x, y, w, h = (int(series.features["regions"][row, 0][side]) for side in "xywh")
         box = [x / scan.width, y / scan.height, w / scan.width, h / scan.height] if w else [0, 0, 1, 1]
         found = {"category": "1", "conf": float(confidence[row]), "bbox": [round(share, 4) for share in box]}
-        detections.append(found if is_picture else found | {"frame_number": int(series.frames[row])})
-    if is_picture:
+        detections.append(found if still else found | {"frame_number": int(series.frames[row])})
+    if still:
         return {"file": name, "detections": detections}
     rate = round(scan.frame_count / float(series.times[-1]), 6)
     return {

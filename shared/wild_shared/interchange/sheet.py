@@ -5,24 +5,20 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import isfinite
-from pathlib import Path, PurePosixPath
-from typing import TypeVar
+from pathlib import PurePosixPath
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, ValidationError
 
 from wild_shared.errors import LabelError, VideoError
 from wild_shared.labels import EMPTY, PRESENT, UNKNOWN, Labels
-from wild_shared.records import first_problem
+from wild_shared.paths import Parts, path_parts, tails
 from wild_shared.results.smoothing import runs
-from wild_shared.season.deployments import path_parts
 from wild_shared.settings import Box
 from wild_shared.sources import Source
 from wild_shared.tables import format_table
-from wild_shared.video.container import PICTURE_SUFFIXES
+from wild_shared.video.container import is_picture
 from wild_shared.video.index import VideoIndex, index_video
 
-MAX_FILE_BYTES = 256 << 20
 _NUMBERED = re.compile(r"(.{0,255}?)[-_. ]?(?:frame|image|img)?[-_. ]?(\d{1,9})", re.IGNORECASE)
 
 
@@ -49,38 +45,12 @@ class Choices:
         return chosen
 
 
-class Foreign(BaseModel):
-    """Part of another tool's JSON, of which only the named fields are read."""
-
-    model_config = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
-
-
-F = TypeVar("F", bound=Foreign)
-
-
-def read_bytes(path: Path) -> bytes:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise LabelError(f"{path} is over {MAX_FILE_BYTES >> 20} MiB; export less at a time")
-    return path.read_bytes()
-
-
-def read_text(path: Path) -> str:
-    return read_bytes(path).decode("utf-8-sig", errors="replace")
-
-
-def read_json(path: Path, kind: type[F], title: str) -> F:
-    try:
-        return kind.model_validate_json(read_text(path))
-    except ValidationError as error:
-        raise LabelError(f"{path} is not {title} ({first_problem(error)}); export it again, as UTF-8") from None
-
-
 class Clip:
     """A video or picture with its labels so far."""
 
     def __init__(self, source: Source, frame_rate: float | None) -> None:
         self.source, self._frame_rate = source, frame_rate
-        self.is_picture = source.path.suffix.lower() in PICTURE_SUFFIXES
+        self.is_picture = is_picture(source.path.name)
         self.used = False
 
     @cached_property
@@ -124,12 +94,12 @@ class Sheet:
         self.videos = [clip for clip in self.clips if not clip.is_picture]
         self.unmatched: set[str] = set()
         """Names in the file that are not among the footage."""
-        self._by_tail: dict[tuple[str, ...], list[Clip]] = {}
+        self._by_tail: dict[Parts, list[Clip]] = {}
         for clip in self.clips:
             *folders, name = path_parts(str(clip.source.path))
             for ending in {name, PurePosixPath(name).stem}:
-                for start in range(len(folders) + 1):
-                    self._by_tail.setdefault((*folders[start:], ending), []).append(clip)
+                for tail in tails((*folders, ending)):
+                    self._by_tail.setdefault(tail, []).append(clip)
 
     def match(self, names: Iterable[str]) -> dict[str, Clip]:
         """Each clip goes to the name that shares most of the end of its path."""
@@ -153,7 +123,7 @@ class Sheet:
         matched = {name: (clip, 0) for name, clip in self.match(given).items()}
         for name in given - set(matched):
             path = PurePosixPath(*path_parts(name))
-            stem = path.stem if path.suffix.lower() in PICTURE_SUFFIXES else path.name
+            stem = path.stem if is_picture(path.name) else path.name
             if numbered := _NUMBERED.fullmatch(stem):
                 found = self._nearest(str(path.parent / numbered[1]))
                 clip = found[1] if found else self.videos[0] if len(self.videos) == 1 and not numbered[1] else None

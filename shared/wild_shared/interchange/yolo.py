@@ -5,8 +5,9 @@ from pathlib import Path
 import yaml
 
 from wild_shared.errors import LabelError
-from wild_shared.interchange.sheet import Sheet, read_text
+from wild_shared.interchange.sheet import Sheet
 from wild_shared.labels import EMPTY
+from wild_shared.tables import read_text
 
 _NOT_LABELS = {"classes", "train", "val", "valid", "test", "readme"}
 _DARKNET_FOLDERS = {"obj_train_data", "obj_valid_data"}

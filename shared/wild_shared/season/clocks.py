@@ -65,6 +65,8 @@ def name_pattern(clock: str) -> re.Pattern[str]:
     letters = re.findall("%(.?)", clock)
     given = set(letters)
     whole = "s" in given or all(given & set(either) for either in ("Yy", "m", "d", "HI", "M"))
+    if "I" in given and "p" not in given:
+        raise ValueError(f"{clock!r} has %I, which cannot tell morning from evening; add %p, or use %H")
     if not whole or not given <= set(_FIELDS) or len(given) < len(letters) or clock.count("*") > 2:
         raise ValueError(
             f"{clock!r} is not a clock; give name, container, container-utc or a pattern such as %Y%m%d_%H%M%S"
@@ -82,7 +84,7 @@ def written_start(clock: str, name: str, created: str | None) -> datetime:
         try:
             time = _plausible(datetime.fromisoformat(created or ""))
         except ValueError:
-            raise ValueError("its container holds no start time; give one in a --starts table") from None
+            raise ValueError("its metadata holds no start time; give one in a --starts table") from None
         if created and not created.endswith("Z") and time.tzinfo:
             return time
         # FFmpeg calls every such time UTC, whatever the camera meant.

@@ -7,14 +7,14 @@ from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, Self
-from unicodedata import normalize
 
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from wild_shared.errors import InputError
+from wild_shared.paths import path_parts
 from wild_shared.records import Record, first_problem
 from wild_shared.season import clocks
-from wild_shared.settings import Analysis, Box, Masks
+from wild_shared.settings import MAX_FRAME_RATE, Analysis, Box, FrameRate, Masks
 from wild_shared.tables import Row, read_table
 
 _SYNONYMS = {
@@ -70,7 +70,7 @@ class Deployment(Record):
     model: Text | None = None
     mask: Masks = ()
     region: Box | None = None
-    frame_rate: float | None = Field(None, ge=1e-4, le=10_000)
+    frame_rate: FrameRate | None = None
     zone: Zone | None = Field(None, description="Where the nest is: days and hours are counted in it.")
     camera_zone: Zone | None = Field(None, description="What the camera's clock was set to, if not `zone`.")
     clock: Clock | None = Field(None, description="name, container, container-utc or a file-name pattern.")
@@ -119,16 +119,11 @@ class Deployments:
         return self._rows.get(())
 
 
-def path_parts(path: str) -> tuple[str, ...]:
-    """Alike for a path typed on any system."""
-    return tuple(part for part in re.split(r"[/\\]", normalize("NFC", path)) if part not in ("", "."))
-
-
 def read_deployments(path: str | Path | None) -> Deployments:
     """Models are named from the table's own folder. Other columns are the researcher's, and are passed over."""
     if path is None:
         return Deployments()
-    header, rows = read_table(Path(path), ["folder"], _SYNONYMS, _COMMENT)
+    header, rows = read_table(Path(path), ["folder"], _SYNONYMS, _COMMENT, numeric=["frame_rate", "correction_s"])
     for column in set(header) - set(Deployment.model_fields):
         if meant := difflib.get_close_matches(column, set(Deployment.model_fields) - set(header), 1, 0.8):
             raise InputError(f"{path} has a column {column!r}; call it {meant[0]}, or something less like that")
@@ -157,7 +152,7 @@ def _deployment(row: Row, home: Path) -> Deployment:
         "model": lambda text: str(home / text.replace("\\", "/")),
         "mask": _boxes,
         "region": _box,
-        "frame_rate": lambda _: row.number("frame_rate"),
+        "frame_rate": lambda _: row.number("frame_rate", lambda rate: rate <= MAX_FRAME_RATE),
         "correction_s": lambda text: _clock_seconds(text) if ":" in text else row.number("correction_s"),
         "active_from": clocks.parse_time,
         "active_to": lambda text: clocks.parse_time(text, closing=True),

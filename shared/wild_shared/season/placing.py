@@ -9,9 +9,10 @@ from pathlib import Path
 from pydantic import Field
 
 from wild_shared.errors import InputError
-from wild_shared.records import Record
+from wild_shared.paths import Parts, path_parts, tails
+from wild_shared.records import Options
 from wild_shared.season import clocks
-from wild_shared.season.deployments import Clock, Deployment, Deployments, Text, Time, Zone, path_parts
+from wild_shared.season.deployments import Clock, Deployment, Deployments, Text, Time, Zone
 from wild_shared.season.recordings import Recording
 
 _NEAR_MS = 3 * 3_600_000
@@ -19,7 +20,7 @@ _MOST_IN_DOUBT = 500
 """Files of one nest in a repeated hour, above which their neighbours are not consulted."""
 
 
-class ReportOptions(Record):
+class ReportOptions(Options):
     """The options of `wild report`. A deployment's own zone and clock come before these."""
 
     zone: Zone | None = Field(None, description="Such as Europe/Oslo or UTC-05:00. Without one, no clock times.")
@@ -94,10 +95,9 @@ def _filled(row: Deployment, options: ReportOptions) -> Deployment:
 
 def _starts_by_name(names: list[str], starts: dict[str, datetime]) -> dict[str, datetime]:
     by_parts = {path_parts(name): start for name, start in starts.items()}
-    found, uses = {}, Counter[tuple[str, ...]]()
+    found, uses = {}, Counter[Parts]()
     for name in names if starts else ():
-        parts = path_parts(name)
-        if tail := next((parts[at:] for at in range(len(parts)) if parts[at:] in by_parts), None):
+        if tail := next((tail for tail in tails(path_parts(name)) if tail in by_parts), None):
             found[name] = by_parts[tail]
             uses[tail] += 1
             if uses[tail] > 1:

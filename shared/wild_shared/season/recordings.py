@@ -91,7 +91,7 @@ def read_recording(name: str, record: bytes, events: bytes) -> Recording:
         states |= {"on_nest": State.ON, "unknown": State.UNKNOWN}
         stretches = [
             Stretch(event.start_s, event.end_s, states[event.kind], event.confidence)
-            for event in read_events(events)
+            for event in sorted(read_events(events), key=lambda event: event.start_frame)
             if event.kind in states
         ]
         stretches = _without(stretches, facts["gaps"])

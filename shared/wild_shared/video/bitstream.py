@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 
 _START = b"\x00\x00\x01"
 _RECOVERY_POINT = 6
+_BLANKS = (bytes(16), b"\xff" * 32)
+_NOT_FF = re.compile(rb"[^\xff]")
 _JPEG_MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd7\xff]")
 # Decoders work around the bugs of the encoders that these name.
 _MPEG_USER_DATA = re.compile(rb"\x00\x00\x01\xb2(?!Lavc|FFmpe|DivX|XviD).*?(?=\x00\x00\x01|\Z)", re.DOTALL)
@@ -40,6 +42,15 @@ class Bitstream:
     def in_upper_layer(self, packet: bytes) -> bool:
         """HEVC's upper temporal layers may refer to frames that are marked as not referred to."""
         return self._codec == "hevc" and any(int.from_bytes(unit[1:2]) & 7 > 1 for unit in self._units(packet))
+
+    def has_blanks(self, packet: bytes) -> bool:
+        """Whether part of an HEVC picture is what a failed card reads as. FFmpeg decodes that without complaint.
+
+        The format forbids such zeros, and its arithmetic coder does not give such a run of ones.
+        """
+        if self._codec != "hevc" or not any(blank in packet for blank in _BLANKS):
+            return False
+        return any(unit[0] >> 1 & 63 < 32 and blank in unit for unit in self._units(packet) for blank in _BLANKS)
 
     def scrub(self, packet: bytes) -> bytes:
         """The packet with the same picture and no metadata."""
@@ -83,9 +94,9 @@ def _recovery_point(unit: bytes) -> bytes:
     while at < len(body) - 2:
         start, numbers = at, []
         for _ in ("type", "size"):
-            run = len(body) - at - len(body[at:].lstrip(b"\xff"))
-            numbers.append(255 * run + int.from_bytes(body[at + run : at + run + 1]))
-            at += run + 1
+            last = found.start() if (found := _NOT_FF.search(body, at)) else max(len(body), at)
+            numbers.append(sum(body[at : last + 1]))
+            at = last + 1
         at += numbers[1]
         if numbers[0] == _RECOVERY_POINT:
             return unit[:1] + re.sub(rb"\x00\x00(?=[\x00-\x03])", b"\x00\x00\x03", body[start:at] + b"\x80")

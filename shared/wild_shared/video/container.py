@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import TypeAlias
 
 import av
@@ -26,6 +26,10 @@ _FORMATS = (
     "asf,avi,bmp_pipe,dhav,dv,flv,h264,hevc,jpeg_pipe,m4v,matroska,mjpeg,mov,mpeg,mpegts,mpegvideo,mxf,ogg,png_pipe,"
     "image2,yuv4mpegpipe"
 )
+
+
+def is_picture(name: str) -> bool:
+    return PurePath(name).suffix.lower() in PICTURE_SUFFIXES
 
 
 @contextmanager
@@ -57,8 +61,12 @@ def packets(container: InputContainer, stream: VideoStream) -> Iterator[Packet]:
         yield from (packet for packet in container.demux(stream) if packet.size)
 
 
-def start_time(container: InputContainer, stream: VideoStream) -> str | None:
+def start_time(path: Path, container: InputContainer, stream: VideoStream) -> str | None:
     """The start that the file declares. Phones write one with its offset, which comes first."""
+    if container.format.name in ("image2", "jpeg_pipe") and stream.codec_context.name == "mjpeg":
+        from wild_shared.video.exif import time_taken  # only pictures pay for loading Pillow
+
+        return time_taken(path)
     tags = {name.lower(): text for name, text in (stream.metadata | container.metadata).items()}
     return next((tags[name][:64] for name in _START_TAGS if name in tags), None)
 

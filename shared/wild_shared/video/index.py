@@ -25,12 +25,14 @@ NOMINAL_RATE = 25.0
 """Spaces the frames of footage that has no timestamps, for smoothing only."""
 _LEADING_PACKETS = 18
 """More than any encoder puts between a key and the first frame that is shown after it."""
+_PADDED = 0.25
+"""Blanks in this share of a file's packets are its encoder's padding, and not damage."""
 
 PACKET = np.dtype(
     [("position", "<i8"), ("stamp", "<i8"), ("size", "<u4"), ("crc", "<u4"), ("frame", "<i4"), ("flags", "u1")]
 )
 """`stamp` is for seeking; `frame` is -1 for a packet that shows none."""
-_DEMUXED = np.dtype([*PACKET.descr, ("pts", "<i8"), ("duration", "<i8")])
+_DEMUXED = np.dtype([*PACKET.descr, ("pts", "<i8"), ("duration", "<i8"), ("blanks", "?")])
 
 
 class _Header(Record):
@@ -143,7 +145,7 @@ def index_video(path: Path) -> VideoIndex:
             times,
             timed,
             shortened=container.format.name.startswith("mov") and len(table) < len(source.index_entries),
-            created=start_time(container, source),
+            created=start_time(path, container, source),
         )
 
 
@@ -155,22 +157,24 @@ def _demux(container: av.container.InputContainer, source: VideoStream, syntax: 
 
     def row(packet: Packet) -> tuple[int, ...]:
         nonlocal wanted
-        flags = Flag.DAMAGED.value if packet.is_corrupt else 0
+        flags, content = Flag.DAMAGED.value if packet.is_corrupt else 0, bytes(packet)
         if packet.is_keyframe and not syntax.is_placeholder(packet.size):
-            clean = syntax.is_clean_key(bytes(packet), reorders)
+            clean = syntax.is_clean_key(content, reorders)
             flags |= Flag.KEY | Flag.CLEAN if clean else Flag.KEY
             wanted = wanted or (2 if clean else _LEADING_PACKETS)
         if len(opening) < wanted:
-            opening.append(bytes(packet))
+            opening.append(content)
         pts = NO_STAMP if packet.pts is None else packet.pts
         stamp = pts if packet.dts is None else packet.dts
         position = -1 if packet.pos is None else packet.pos
-        crc = zlib.crc32(memoryview(packet))
-        return position, stamp, packet.size, crc, -packet.is_discard, flags, pts, packet.duration or 0
+        crc, blanks = zlib.crc32(content), syntax.has_blanks(content)
+        return position, stamp, packet.size, crc, -packet.is_discard, flags, pts, packet.duration or 0, blanks
 
     table = np.fromiter(map(row, packets(container, source)), _DEMUXED)
     if not len(table) or not source.width:
         raise VideoError("the file holds no readable frames; check that it is a video or picture, and whole")
+    if table["blanks"].mean() < _PADDED:
+        table["flags"][table["blanks"]] |= Flag.DAMAGED.value
     return table, opening
 
 
