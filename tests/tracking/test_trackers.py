@@ -9,7 +9,9 @@ from wild_kernels.tracking.frames import Frame, from_box, grown
 from wild_kernels.tracking.methods import cores_for_the_backbone, start_tracker
 from wild_kernels.tracking.scoring import overlaps
 from wild_kernels.tracking.sequences import read_sequence
-from wild_kernels.tracking.unit import as_row
+from wild_kernels.tracking.unit import Watch, as_row, track_video
+from wild_shared.track_settings import TrackSettings
+from wild_shared.video.index import index_video
 from wild_shared.video.picture import Picture
 
 METHODS = ("rfcft", "rfcft-nf")
@@ -106,3 +108,12 @@ def test_the_default_follows_a_real_goat_closely(dino):
     sequence = read_sequence(real("track", "davis-goat", "groundtruth.txt"))
 
     assert one_pass("default", dino, sequence).curves.auc > 0.75
+
+
+def test_the_default_does_not_stay_on_the_nest_that_a_real_grouse_has_left(dino):
+    video = real("detect", "wah_grouse_leaves_a", "video.mp4")
+    settings = TrackSettings(box=(600, 160, 1125, 920), frame=168, first=168, last=380)
+
+    track = track_video(video, index_video(video), settings, dino, Watch())
+
+    assert track.found[track.frames < 250].all() and track.found[track.frames > 300].mean() < 0.1

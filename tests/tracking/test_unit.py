@@ -17,6 +17,7 @@ from wild_kernels.tracking.scoring import overlaps
 from wild_shared.errors import LabelError
 from wild_shared.track_settings import TrackSettings
 from wild_shared.tracks import Track
+from wild_shared.video import reader
 from wild_shared.video.index import index_video
 from wild_shared.video.reader import read_pictures
 
@@ -49,10 +50,10 @@ def test_playing_backwards_gives_the_same_pictures_and_holds_only_a_few(stroll, 
             most = max(most, len(alive))
             yield number, picture
 
-    monkeypatch.setattr(unit, "read_pictures", watched)
-    monkeypatch.setattr(unit, "REVERSING_BYTES", 4 * expected[0].size)
+    monkeypatch.setattr(reader, "read_pictures", watched)
+    monkeypatch.setattr(reader, "REVERSING_BYTES", 4 * expected[0].size)
 
-    backwards = [picture.rgb() for picture in unit.pictures_along(stroll[0], index, range(29, -1, -1))]
+    backwards = [picture.rgb() for picture in reader.pictures_along(stroll[0], index, range(29, -1, -1))]
 
     assert np.array_equal(backwards, expected[::-1]) and most <= 5
 

@@ -8,7 +8,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from wild_shared.errors import ModelError
-from wild_shared.onnx_export import Nodes, Shape
+from wild_shared.onnx_nodes import Nodes, Shape
 from wild_shared.records import Array
 
 Weights = dict[str, Array]

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from wild_kernels.tracking.backbones import Backbone
-from wild_kernels.tracking.default import DefaultTracker
+from wild_kernels.tracking.default.tracker import DefaultTracker
 from wild_kernels.tracking.frames import Frame, Rect
 from wild_kernels.tracking.rfcft import Rfcft
 from wild_kernels.tracking.state import Tracker

@@ -8,7 +8,7 @@ import numpy as np
 
 from wild_shared.records import Array
 from wild_shared.results.smoothing import runs
-from wild_shared.tracks import Track
+from wild_shared.tracks import Track, frame_table
 
 SMOOTHING = 2
 """Frames either side that a position is averaged with."""
@@ -63,13 +63,9 @@ class Motion:
         }
 
     def to_csv(self) -> bytes:
-        header = f"frame,time_s,distance_{self.unit},speed_{self.speed_unit.replace('/', '_per_')}\n"
-        values = np.column_stack([self.track.times, self.distance, self.speed]).round(4).tolist()
-        rows = (
-            ",".join([str(frame), *("" if isnan(value) else str(value) for value in row)]) + "\n"
-            for frame, row in zip(self.track.frames.tolist(), values, strict=True)
-        )
-        return (header + "".join(rows)).encode()
+        columns = ("frame", "time_s", f"distance_{self.unit}", f"speed_{self.speed_unit.replace('/', '_per_')}")
+        values = np.column_stack([self.track.times, self.distance, self.speed]).round(4)
+        return frame_table(columns, self.track.frames, values)
 
 
 def _clock(track: Track) -> Array:

@@ -8,13 +8,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from wild_kernels.tracking.unit import pictures_along
 from wild_shared.errors import LabelError, VideoError
 from wild_shared.records import Array
-from wild_shared.tables import MAX_TABLE_BYTES
+from wild_shared.tables import read_text
 from wild_shared.video.container import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 from wild_shared.video.index import index_video
 from wild_shared.video.picture import Picture
+from wild_shared.video.reader import pictures_along
 
 _OTB_FLAGS = ("IV", "OPR", "SV", "OCC", "DEF", "MB", "FM", "IPR", "OV", "BC", "LR")
 _LASOT_FLAGS = ("IV", "POC", "DEF", "MB", "CM", "ROT", "BC", "VC", "SV", "FOC", "FM", "OV", "LR", "ARC")
@@ -63,7 +63,7 @@ def read_sequence(truth: Path) -> LabelledSequence:
     folder, truths = truth.absolute().parent, _read_boxes(truth)
     for name in ("full_occlusion.txt", "out_of_view.txt"):
         if (folder / name).exists():
-            flags = _words(_text(folder / name))
+            flags = _words(read_text(folder / name))
             if len(flags) != len(truths):
                 raise LabelError(f"{folder / name} has {len(flags)} flags for {len(truths)} boxes; give one for each")
             truths[np.array(flags) == "1"] = np.nan
@@ -82,7 +82,7 @@ def read_sequence(truth: Path) -> LabelledSequence:
 
 def _read_boxes(path: Path) -> Array:
     boxes = []
-    for number, line in enumerate(_text(path).rstrip().splitlines(), 1):
+    for number, line in enumerate(read_text(path).rstrip().splitlines(), 1):
         try:
             x, y, w, h = map(float, _words(line))
         except ValueError:
@@ -96,7 +96,7 @@ def _attributes(folder: Path, name: str) -> tuple[str, ...]:
     shelves = (parent / shelf for parent in folder.parents[:3] for shelf in ("att", "anno/att", "annos/att"))
     flag_files = (shelf / f"{stem}.txt" for shelf in shelves for stem in (name, name.lower()))
     for path in filter(Path.exists, (folder / "attrs.txt", folder / "attributes.txt", *flag_files)):
-        words = _words(_text(path))
+        words = _words(read_text(path))
         if not set(words) <= {"0", "1"} or not words:
             return tuple(words)
         for names in (_OTB_FLAGS, _LASOT_FLAGS):
@@ -110,12 +110,6 @@ def _files(folder: Path, suffixes: frozenset[str] | set[str]) -> list[Path]:
     """In the order of their numbers, with or without leading zeros."""
     found = (path for path in folder.glob("[!.]*") if path.suffix.lower() in suffixes)
     return sorted(found, key=lambda path: (len(path.name), path.name))
-
-
-def _text(path: Path) -> str:
-    if path.stat().st_size > MAX_TABLE_BYTES:
-        raise LabelError(f"{path} is over {MAX_TABLE_BYTES >> 20} MiB; split the sequence")
-    return path.read_text(encoding="utf-8-sig", errors="replace")
 
 
 def _words(text: str) -> list[str]:

@@ -28,13 +28,11 @@ from wild_shared.track_settings import TrackSettings
 from wild_shared.tracks import Track
 from wild_shared.video.index import VideoIndex
 from wild_shared.video.picture import Picture
-from wild_shared.video.reader import read_pictures
+from wild_shared.video.reader import pictures_along, read_pictures
 
 LEG = 250
 CHECKPOINT_S = 10.0
 """The least time between checkpoints."""
-REVERSING_BYTES = 256 << 20
-"""Of pictures held in order to play them backwards."""
 
 
 @dataclass(frozen=True)
@@ -82,22 +80,6 @@ def track_video(path: Path, index: VideoIndex, settings: TrackSettings, backbone
     numbers = np.arange(frames.start, frames.stop)
     times = index.times[numbers] if index.timed else np.full(len(numbers), np.nan)
     return Track.of(numbers, np.column_stack([times, rows.astype(float)]))
-
-
-def pictures_along(path: Path, index: VideoIndex, frames: range) -> Iterator[Picture | None]:
-    """A picture for each frame, or None for a damaged one. `frames` may run backwards."""
-    if frames.step < 0:
-        size = max(REVERSING_BYTES // (3 * index.stream.size[0] * index.stream.size[1]), 1)
-        for start in range(0, len(frames), size):
-            held = list(pictures_along(path, index, frames[start : start + size][::-1]))
-            yield from (held.pop() for _ in range(len(held)))
-        return
-    expected = frames.start
-    for number, picture in read_pictures(path, index, frames) if frames else ():
-        yield from [None] * (number - expected)
-        yield picture
-        expected = number + 1
-    yield from [None] * (frames.stop - expected)
 
 
 def as_row(sighting: Sighting) -> Array:

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from wild_kernels.tracking.default.outline import KIN, Expectation, find_outline
+from wild_kernels.tracking.default.views import View
 from wild_kernels.tracking.frames import Rect
-from wild_kernels.tracking.outline import KIN, Expectation, find_outline
 from wild_kernels.tracking.state import Stateful
-from wild_kernels.tracking.views import View
 from wild_shared.records import Array
 
 RIDGE = 0.002
@@ -24,6 +24,7 @@ KIN_WEIGHT = 0.3
 """How far kinship lifts a weaker score, which keeps legs and tails from wearing away."""
 RECOGNISED = (0.65, 0.88), (0.62, 0.72)
 """Likenesses to the surroundings, and the match that each calls for. Beyond the last, it is only more ground."""
+SAME_GROUND, FADED_COLOURS, FADED_KIN = 0.9, 0.8, 0.72
 MOST_LOOKS = 64
 NEW_LOOK = 0.9
 """A look that is less like every known one than this is remembered."""
@@ -74,8 +75,7 @@ class Appearance(Stateful):
 
     def likeness(self, view: View, outline: Array) -> float:
         """How like a known look the outlined thing is. The first frame caps it, so learning cannot drift far."""
-        kinship = np.average(self.kinship(view), weights=view.coarse(outline) ** 2)
-        return float(np.clip(min(self._best_match(view, outline), 2 * kinship), 0, 1))
+        return float(np.clip(min(self._best_match(view, outline), 2 * self._mean_kinship(view, outline)), 0, 1))
 
     def recognises(self, view: View, outline: Array) -> bool:
         """Whether the outlined thing is like a known look. The less it stands out, the better it must match."""
@@ -83,9 +83,15 @@ class Appearance(Stateful):
         return self._best_match(view, outline) >= float(np.interp(ground, *RECOGNISED, right=np.inf))
 
     def colour_faith(self, view: View, outline: Array) -> float:
-        """Below 1 if the outlined thing's colours have left the first frame's much further than the ground's have."""
+        """Below 1 if the outlined thing's colours have left the first frame's much further than the ground's have.
+
+        It is 0 if the ground is as it was and the kinship has faded too: that is the place which the animal has left.
+        """
         ground, animal = np.sqrt(_histograms(view, outline) * self.first_colours).sum(axis=1)
-        return float(np.interp(animal / max(ground, 1e-6), (0.65, 0.85), (0.5, 1)))
+        kept = animal / max(ground, 1e-6)
+        if ground > SAME_GROUND and kept < FADED_COLOURS and self._mean_kinship(view, outline) < FADED_KIN:
+            return 0.0
+        return float(np.interp(kept, (0.65, 0.85), (0.5, 1)))
 
     def learn(self, view: View, outline: Array, others: Array) -> None:
         target = view.coarse(outline)
@@ -98,6 +104,9 @@ class Appearance(Stateful):
         self.colours = (1 - COLOUR_RATE) * self.colours + COLOUR_RATE * _histograms(view, outline)
         if (self.looks @ (look := _mean_look(view, outline))).max() < NEW_LOOK:
             self.looks = np.vstack([self.looks[:1], self.looks[1:][2 - MOST_LOOKS :], look])
+
+    def _mean_kinship(self, view: View, outline: Array) -> float:
+        return float(np.average(self.kinship(view), weights=view.coarse(outline) ** 2))
 
     def _best_match(self, view: View, outline: Array) -> float:
         return float((self.looks @ _mean_look(view, outline)).max())

@@ -1,4 +1,4 @@
-"""The default tracker: a foreground map on DINOv2's features, looked at only as often as the picture changes.
+"""Following the animal, with a look at it only as often as the picture changes.
 
 found:  the guide carries the box until doubt has built up -> a look outlines the animal -> the carried boxes are mended
 lost:   nothing is learnt; a search window now and then -> a look at the best place -> back through the missed frames
@@ -11,14 +11,14 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from wild_kernels.tracking.appearance import Appearance
 from wild_kernels.tracking.backbones import Backbone
+from wild_kernels.tracking.default.appearance import Appearance
+from wild_kernels.tracking.default.guide import Guide
+from wild_kernels.tracking.default.outline import WHOLE, Expectation, find_others, find_outline
+from wild_kernels.tracking.default.search import Search
+from wild_kernels.tracking.default.views import View, look, window_around
 from wild_kernels.tracking.frames import Frame, Rect, at_edge, clipped, grown, moved
-from wild_kernels.tracking.guide import Guide
-from wild_kernels.tracking.outline import WHOLE, Expectation, find_others, find_outline
-from wild_kernels.tracking.search import Search
 from wild_kernels.tracking.state import Sighting, Tracker
-from wild_kernels.tracking.views import View, look, window_around
 from wild_shared.records import Array
 
 LONGEST_GAP = 8
@@ -47,7 +47,7 @@ class Finding(NamedTuple):
     rect: Rect
     likeness: float
     confidence: float
-    """The likeness, less any doubt about the colours. It is reported, and decides nothing."""
+    """The likeness, less any doubt about the colours. It is only reported."""
 
 
 class DefaultTracker(Tracker):
@@ -154,8 +154,10 @@ class DefaultTracker(Tracker):
         rect = view.extent(outline)
         if likeness < KEEP or (at_edge(rect, frame.size) and outline.sum() < MOSTLY_OUT * expected.area):
             return None
+        if not (faith := self.appearance.colour_faith(view, outline)):
+            return None
         others = find_others(view.fine(self.appearance.kinship(view)), outline, expected)
-        return Finding(view, outline, others, rect, likeness, likeness * self.appearance.colour_faith(view, outline))
+        return Finding(view, outline, others, rect, likeness, likeness * faith)
 
     def _adopt(self, frame: Frame, finding: Finding) -> None:
         self.rect, self.confidence = finding.rect, finding.confidence

@@ -1,0 +1,1 @@
+"""The default tracker: a foreground map on DINOv2's features."""
