@@ -6,9 +6,10 @@ ServerError
 """
 
 import ssl
+import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from functools import cache
+from contextlib import contextmanager, suppress
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,6 +21,7 @@ from wild_shared.errors import InputError, ServerError
 from wild_shared.files import file_sha256
 from wild_shared.protocol.base import API, DIGEST_HEADER, MAX_WAIT_S, Refusal, one_line
 from wild_shared.protocol.jobs import Upload
+from wild_shared.protocol.links import LINK_HEADER
 from wild_shared.records import Record
 
 T = TypeVar("T")
@@ -28,6 +30,9 @@ PATIENT = httpx.Timeout(3600, connect=10)
 """For requests that make the coordinator read a whole video."""
 PIECE_BYTES = 32 << 20
 """An upload goes in requests of this size, which proxies let through."""
+LINKS_REST_S = 600
+"""After a link to the coordinator's store has failed, files come from the coordinator itself for this long."""
+_LOCAL = ("127.0.0.1", "::1", "localhost")
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
@@ -66,11 +71,21 @@ class Connection:
             headers["Authorization"] = f"Bearer {token}"
         # Loading the certificate store takes a while, and plain HTTP has no use for it.
         verify = url.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        local = url.host in ("127.0.0.1", "::1", "localhost")
-        self._http = httpx.Client(base_url=url, headers=headers, timeout=_TIMEOUT, verify=verify, trust_env=not local)
+        self._remote = url.host not in _LOCAL
+        self._http = httpx.Client(
+            base_url=url, headers=headers, timeout=_TIMEOUT, verify=verify, trust_env=self._remote
+        )
+        self._links_rest_until = 0.0
+
+    @cached_property
+    def _store(self) -> httpx.Client:
+        """For signed links. It knows no token."""
+        return httpx.Client(timeout=_TIMEOUT, trust_env=self._remote or self._http.base_url.scheme == "https")
 
     def close(self) -> None:
         self._http.close()
+        if "_store" in vars(self):
+            self._store.close()
 
     def call(
         self,
@@ -97,25 +112,49 @@ class Connection:
         return value
 
     def download(
-        self, path: str, target: Path, on_bytes: Callable[[int], None] | None = None, most: int | None = None
+        self,
+        path: str,
+        target: Path,
+        on_bytes: Callable[[int], None] | None = None,
+        most: int | None = None,
+        *,
+        by_link: bool = False,
     ) -> str:
-        """Complete `target`, going on from what is in it, and check it. Returns its SHA-256."""
+        """Complete `target`, going on from what is in it, and check it. Returns its SHA-256.
+
+        `by_link` takes the file straight from the coordinator's object store, if it has one that can be reached.
+        """
         # One byte is asked for again, so that the range is never empty.
         start = max(0, target.stat().st_size - 1) if target.exists() else 0
         headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={start}-"} if start else {})
-        with self._request("GET", path, headers=headers, timeout=PATIENT if most is None else _TIMEOUT) as response:
-            with target.open("ab") as file:
-                size = file.truncate(start if response.status_code == httpx.codes.PARTIAL_CONTENT else 0)
-                for chunk in response.iter_raw() if response.is_success else ():
-                    if (size := size + file.write(chunk)) > (most or size):
-                        break
-                    if on_bytes:
-                        on_bytes(len(chunk))
+        by_link = by_link and time.monotonic() >= self._links_rest_until
+        asked = headers | ({LINK_HEADER: "1"} if by_link else {})
+        save = partial(_save, target=target, start=start, on_bytes=on_bytes, most=most)
+        with self._request("GET", path, headers=asked, timeout=PATIENT if most is None else _TIMEOUT) as response:
             digest: str | None = response.headers.get(DIGEST_HEADER)
+            if link := response.headers.get("Location") if by_link and response.has_redirect_location else None:
+                response.read()  # which keeps the connection
+            else:
+                save(response)
+        if link and not self._follow(link, headers, save):
+            self._links_rest_until = time.monotonic() + LINKS_REST_S
+            return self.download(path, target, on_bytes, most)
         if file_sha256(target) != digest:
             target.unlink()
+            if link and not start:
+                self._links_rest_until = time.monotonic() + LINKS_REST_S
             raise Unavailable("a download did not match its hash; if this goes on, check the network and the disk")
         return str(digest)
+
+    def _follow(self, link: str, headers: dict[str, str], save: Callable[[httpx.Response], None]) -> bool:
+        """Returns whether the store sent the file. Footage that came encrypted never goes over plain HTTP."""
+        with suppress(httpx.HTTPError, httpx.InvalidURL):
+            if httpx.URL(link).scheme in ("https", self._http.base_url.scheme):
+                with self._store.stream("GET", link, headers=headers) as response:
+                    if _served(response):
+                        save(response)
+                        return True
+        return False
 
     def upload(
         self, route: str, path: Path, digest: str | None = None, on_progress: Callable[[float], None] | None = None
@@ -134,7 +173,7 @@ class Connection:
     def _request(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
         try:
             with self._http.stream(method, path, **options) as response:
-                if not response.is_success and response.status_code != httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE:
+                if not (_served(response) or (response.has_redirect_location and DIGEST_HEADER in response.headers)):
                     raise self._refusal(response)
                 yield response
         except httpx.HTTPError as error:
@@ -152,6 +191,22 @@ class Connection:
             return Unavailable(f"{self.server} answered {response.status_code}; check the address and any proxy")
         passing = response.is_server_error or response.status_code == httpx.codes.TOO_MANY_REQUESTS
         return Unavailable(one_line(refusal.reason)) if passing else Refused(refusal)
+
+
+def _served(response: httpx.Response) -> bool:
+    return response.is_success or response.status_code == httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE
+
+
+def _save(
+    response: httpx.Response, target: Path, start: int, on_bytes: Callable[[int], None] | None, most: int | None
+) -> None:
+    with target.open("ab") as file:
+        size = file.truncate(start if response.status_code == httpx.codes.PARTIAL_CONTENT else 0)
+        for chunk in response.iter_raw() if response.is_success else ():
+            if (size := size + file.write(chunk)) > (most or size):
+                break
+            if on_bytes:
+                on_bytes(len(chunk))
 
 
 def _read(path: Path, start: int, size: int, on_progress: Callable[[float], None] | None) -> Iterator[bytes]:

@@ -180,7 +180,7 @@ class Workbench:
         while not task.stop.is_set():
             before = task.downloaded
             try:
-                return self._connection.download(path, target, on_bytes, most)
+                return self._connection.download(path, target, on_bytes, most, by_link=what != "network")
             except Unavailable:
                 if task.downloaded > before and target.exists():
                     backoff, tries = Backoff(longest_s=60), 0

@@ -1,80 +1,102 @@
-"""Copying a deployment while it serves, and restoring the copy."""
+"""Copying a deployment while it serves, and restoring the copy. A backup is an SQLite file and a folder of files."""
 
 import os
 import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from wild_server.site import DATABASE_FILE, Site
+from wild_server.storage.address import BucketAddress
 from wild_server.storage.catalogue import removal_lock
-from wild_server.storage.store import FolderStore, Store
+from wild_server.storage.copying import copy_files, copy_tables, fill_place, require_empty
+from wild_server.storage.database import Database
+from wild_server.storage.pairing import pair, unpair
+from wild_server.storage.places import open_place, scratch_of
+from wild_server.storage.store import FolderStore
 from wild_shared.errors import InputError
-from wild_shared.files import file_sha256, replacing, sync_folder
+from wild_shared.files import sync_folder
 
 SNAPSHOT = "snapshot.db"
 """Not DATABASE_FILE, so that a backup is never served by mistake."""
+_SCRATCH = ".copying-"
 
 
 def back_up(site: Site, target: Path) -> int:
     """Into a new folder, or an earlier backup, of which only the difference is written. Returns the file count."""
-    if not site.database.is_sqlite:
-        raise InputError("only an SQLite database is backed up here; use your database's own tool")
     if target.exists() and not {path.name for path in target.iterdir() if path.name[0] != "."} <= {SNAPSHOT, "files"}:
         raise InputError(f"{target} holds other things; name an empty folder or an earlier backup")
+    source = site.files
     target.mkdir(mode=0o700, parents=True, exist_ok=True)
     copies = FolderStore(target / "files")
-    with removal_lock(site), replacing(target / SNAPSHOT) as draft:
-        with closing(site.database.engine.raw_connection()) as live, closing(sqlite3.connect(draft)) as snapshot:
-            live.backup(snapshot)
-            snapshot.execute("PRAGMA journal_mode=DELETE")
-        digests = _copy_files(draft, site.files, copies, target)
-    sync_folder(target)
-    for digest in set(copies) - digests:
-        copies.remove(digest)
+    with removal_lock(site):
+        for left in target.glob(f"{_SCRATCH}*"):
+            shutil.rmtree(left)
+        with TemporaryDirectory(prefix=_SCRATCH, dir=target) as scratch:
+            _snapshot(site.database, draft := Path(scratch, SNAPSHOT))
+            digests = _listed_files(draft)
+            copy_files(digests, source, copies, Path(scratch))
+            _put_in_place(draft, target / SNAPSHOT)
+        copies.remove(*set(copies) - digests)
     return len(digests)
 
 
-def restore(source: Path, folder: Path) -> int:
-    """Into a folder that holds no deployment. Every file is checked against its hash. Returns the file count."""
+def restore(source: Path, folder: Path, database_url: str | None = None, storage: BucketAddress | None = None) -> int:
+    """As a new deployment, which shares nothing with the old. Every file is checked. Returns the file count."""
     if not (source / SNAPSHOT).is_file():
         raise InputError(f"{source} is not a finished backup; make one with `wild-server backup`")
     if any(folder.glob(f"{DATABASE_FILE}*")):
         raise InputError(f"{folder} already holds a coordinator's data; restore into a new folder")
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with replacing(folder / DATABASE_FILE) as draft:
-        _copy(source / SNAPSHOT, draft)
-        digests = _copy_files(draft, FolderStore(source / "files"), FolderStore(folder / "files"), folder)
-    sync_folder(folder)
+    folder = folder.absolute()
+    place = open_place(folder, storage, cache_bytes=0)
+    with TemporaryDirectory(dir=folder) as scratch:
+        shutil.copyfile(source / SNAPSHOT, draft := Path(scratch, SNAPSHOT))
+        digests = _listed_files(draft)
+        with closing(Database(draft, Path(scratch))) as snapshot:
+            snapshot.upgrade()
+            unpair(snapshot)
+        with closing(Database(database_url or folder / DATABASE_FILE, folder)) as target:
+            if database_url:
+                target.upgrade()
+                with target.read() as db:
+                    require_empty(db)
+            fill_place(place, digests, FolderStore(source / "files"), scratch_of(folder))
+            if database_url:
+                with closing(snapshot), snapshot.read() as db:
+                    copy_tables(db, target)
+            else:
+                _put_in_place(draft, folder / DATABASE_FILE)
+            pair(target, place)
     return len(digests)
 
 
-def _copy_files(database: Path, source: Store, target: Store, scratch: Path) -> set[str]:
-    """Copy the files that a database lists, and return their hashes."""
+def _snapshot(database: Database, draft: Path) -> None:
+    if database.is_sqlite:
+        with closing(database.engine.raw_connection()) as live, closing(sqlite3.connect(draft)) as snapshot:
+            live.backup(snapshot)
+    else:
+        with closing(Database(draft, draft.parent)) as copy:
+            copy.upgrade()
+            with database.read() as db:
+                copy_tables(db, copy)
+
+
+def _put_in_place(draft: Path, target: Path) -> None:
+    """As one file, which needs no journal beside it."""
+    with closing(sqlite3.connect(draft)) as db:
+        db.execute("PRAGMA journal_mode=DELETE")
+    with draft.open("r+b") as file:
+        os.fsync(file.fileno())
+    draft.replace(target)
+    sync_folder(target.parent)
+
+
+def _listed_files(database: Path) -> set[str]:
     try:
         with closing(sqlite3.connect(database)) as db:
             if (verdict := db.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
                 raise sqlite3.DatabaseError(verdict)
-            digests = {digest for (digest,) in db.execute("SELECT sha256 FROM files")}
+            return {digest for (digest,) in db.execute("SELECT sha256 FROM files")}
     except sqlite3.DatabaseError as error:
         raise InputError(f"the database is damaged ({error}); use an earlier backup") from error
-    draft = scratch / ".copying"
-    for digest in digests:
-        if source.path(digest).is_symlink():  # footage that is used in place is the archive's to back up
-            draft.unlink(missing_ok=True)
-            draft.symlink_to(source.path(digest).readlink())
-            target.adopt(draft, digest)
-        elif not target.has(digest):
-            draft.unlink(missing_ok=True)  # never write through a link that an interrupted run left
-            _copy(source.path(digest), draft)
-            if file_sha256(draft) != digest:
-                draft.unlink()
-                raise InputError(f"{source.path(digest)} is damaged; replace it with the file from another backup")
-            target.adopt(draft, digest)
-    return digests
-
-
-def _copy(source: Path, target: Path) -> None:
-    shutil.copyfile(source, target)
-    with target.open("r+b") as file:
-        os.fsync(file.fileno())

@@ -1,5 +1,6 @@
 """The `wild-server` command. Each command imports what it needs when it runs."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -13,9 +14,11 @@ from wild_shared.errors import InputError
 
 if TYPE_CHECKING:
     from wild_server.site import Site
+    from wild_server.storage.address import BucketAddress
 
 app = new_app("Run a Wildgrid coordinator. The other commands work on its data folder, also while it serves.")
 
+CACHE_GB = 20.0
 Data = Annotated[
     Path | None,
     typer.Option(
@@ -24,6 +27,15 @@ Data = Annotated[
 ]
 DatabaseUrl = Annotated[
     str | None, typer.Option(metavar="URL", envvar="WILD_DATABASE", help="[default: SQLite in the data folder]")
+]
+StorageUrl = Annotated[
+    str | None,
+    typer.Option(
+        metavar="URL",
+        envvar="WILD_STORAGE",
+        help="s3://BUCKET/PREFIX, reached by WILD_S3_ENDPOINT, WILD_S3_ACCESS_KEY and WILD_S3_SECRET_KEY."
+        " [default: the data folder]",
+    ),
 ]
 AccountName = Annotated[str, typer.Argument(metavar="NAME")]
 
@@ -41,23 +53,52 @@ def _folder(data: Path | None) -> Path:
     return data or platformdirs.user_data_path("wildgrid", appauthor=False) / "server"
 
 
-@contextmanager
-def _opened(data: Path | None, database: str | None, *, create: bool = False) -> Iterator["Site"]:
-    from pydantic import ValidationError
-    from sqlalchemy.exc import OperationalError
+def _address(storage: str | None) -> "BucketAddress | None":
+    from wild_server.storage.address import BucketAddress
 
-    from wild_server.site import DATABASE_FILE, Site
+    return BucketAddress.parse(storage, os.environ) if storage else None
+
+
+def _require_data(data: Path | None, database: str | None) -> None:
+    from wild_server.site import DATABASE_FILE
+
+    if not (database or (_folder(data) / DATABASE_FILE).exists()):
+        raise InputError(f"{_folder(data)} holds no coordinator's data; give the --data that `serve` was given")
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    from pydantic import ValidationError
+    from sqlalchemy.exc import DBAPIError
+
+    from wild_server.storage.database import fault_of
     from wild_shared.records import first_problem
 
-    if not (create or database or (_folder(data) / DATABASE_FILE).exists()):
-        raise InputError(f"{_folder(data)} holds no coordinator's data; give the --data that `serve` was given")
     try:
-        with Site(_folder(data), database) as site:
-            yield site
+        yield
     except ValidationError as error:
         raise typer.BadParameter(first_problem(error)) from None
-    except OperationalError as error:
-        raise InputError(f"the database failed ({error.orig}); check the data folder's free space") from error
+    except DBAPIError as error:
+        raise InputError(f"the database failed ({fault_of(error)}); check that it runs and has free space") from error
+
+
+@contextmanager
+def _opened(
+    data: Path | None,
+    database: str | None,
+    storage: str | None = None,
+    *,
+    create: bool = False,
+    cache_gb: float = CACHE_GB,
+) -> Iterator["Site"]:
+    from wild_server.site import Site
+    from wild_server.storage.presence import present
+
+    if not create:
+        _require_data(data, database)
+    folder, address = _folder(data), _address(storage)
+    with _explained(), present(folder), Site(folder, database, storage=address, cache_bytes=cache_gb * 1e9) as site:
+        yield site
 
 
 @app.command()
@@ -66,6 +107,11 @@ def serve(
     host: Annotated[str, typer.Option(metavar="H", help="0.0.0.0 lets other machines connect.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 picks a free one.")] = 8470,
     database: DatabaseUrl = None,
+    storage: StorageUrl = None,
+    cache_gb: Annotated[
+        float,
+        typer.Option(metavar="F", envvar="WILD_CACHE_GB", min=0, max=1e6, help="Disk for copies of a bucket's files."),
+    ] = CACHE_GB,
     no_house: Annotated[bool, typer.Option("--no-house", help="Do not compute on this machine.")] = False,
     archive: Annotated[
         list[Path] | None,
@@ -90,8 +136,9 @@ def serve(
     from wild_server.monitoring.logs import start_logging
 
     start_logging(as_json=json_logs, requests=log_requests)
-    with _opened(data, database, create=True) as site:
+    with _opened(data, database, storage, create=True, cache_gb=cache_gb) as site:
         site.archives = archive or []
+        print(f"Files are in {site.place.name}")
         serving.serve(site, host, port, house=not no_house)
 
 
@@ -161,14 +208,13 @@ def revoke(
             invitations.revoke_invitation(site, tokens.OPERATOR, invitation)
 
 
-def _set_status(name: str, status: str, data: Path | None, database: str | None) -> None:
+def _set_status(site: "Site", name: str, status: str) -> None:
     from wild_server.people import accounts, tokens
     from wild_shared.protocol.people import Status
 
-    with _opened(data, database) as site:
-        with site.database.read() as db:
-            account = accounts.require_account(db, name)
-        print(f"{name} is {accounts.set_status(site, tokens.OPERATOR, account.id, Status(status)).status}")
+    with site.database.read() as db:
+        account = accounts.require_account(db, name)
+    print(f"{name} is {accounts.set_status(site, tokens.OPERATOR, account.id, Status(status)).status}")
 
 
 @app.command()
@@ -177,15 +223,20 @@ def suspend(
     void: Annotated[bool, typer.Option("--void", help="Also reopen everything that rests on its answers.")] = False,
     data: Data = None,
     database: DatabaseUrl = None,
+    storage: StorageUrl = None,
 ) -> None:
     """Shut an account out."""
-    _set_status(name, "caught" if void else "suspended", data, database)
+    with _opened(data, database, storage) as site:
+        if void:
+            _ = site.place  # a unit that is settled anew may need its video's index
+        _set_status(site, name, "caught" if void else "suspended")
 
 
 @app.command()
 def reinstate(name: AccountName, data: Data = None, database: DatabaseUrl = None) -> None:
     """Let a suspended or caught account work again."""
-    _set_status(name, "active", data, database)
+    with _opened(data, database) as site:
+        _set_status(site, name, "active")
 
 
 @app.command()
@@ -218,20 +269,49 @@ def backup(
     target: Annotated[Path, typer.Argument(metavar="BACKUP", help="A new folder, or an earlier backup to update.")],
     data: Data = None,
     database: DatabaseUrl = None,
+    storage: StorageUrl = None,
 ) -> None:
     """Copy the database and its files, as they are at one moment."""
     from wild_server.backup import back_up
 
-    with _opened(data, database) as site:
+    with _opened(data, database, storage) as site:
         print(f"The database and {back_up(site, target)} files are in {target}")
 
 
 @app.command()
-def restore(source: Annotated[Path, typer.Argument(metavar="BACKUP")], data: Data = None) -> None:
-    """Make a new data folder from a backup, checking every file."""
+def restore(
+    source: Annotated[Path, typer.Argument(metavar="BACKUP")],
+    data: Data = None,
+    database: DatabaseUrl = None,
+    storage: StorageUrl = None,
+) -> None:
+    """Make a new deployment from a backup, checking every file. The database and the storage must be empty."""
     from wild_server import backup
 
-    print(f"The database and {backup.restore(source, _folder(data))} files are in {_folder(data)}")
+    with _explained():
+        count = backup.restore(source, _folder(data), database, _address(storage))
+    print(f"The database and {count} files are restored; the data folder is {_folder(data)}")
+
+
+@app.command()
+def move(
+    to_database: Annotated[str | None, typer.Option(metavar="URL", help="An empty PostgreSQL database.")] = None,
+    to_storage: Annotated[str | None, typer.Option(metavar="URL", help="An empty s3://BUCKET/PREFIX.")] = None,
+    data: Data = None,
+    database: DatabaseUrl = None,
+) -> None:
+    """Move a stopped coordinator from SQLite to PostgreSQL, its files from the data folder to a bucket, or both."""
+    from wild_server import moving
+
+    if not (to_database or to_storage):
+        raise typer.BadParameter("give --to-database, --to-storage or both")
+    _require_data(data, database)
+    with _explained():
+        moving.move(_folder(data), database, to_database, _address(to_storage))
+    if to_storage:
+        print(f"The files are in {to_storage}; give it with --storage. {_folder(data) / 'files'} is no longer used.")
+    if to_database:
+        print("The database is in PostgreSQL; give its URL with --database. The SQLite file is no longer used.")
 
 
 def main() -> None:

@@ -4,6 +4,7 @@ import random
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -11,8 +12,12 @@ from sqlalchemy import Connection
 
 from wild_server.footage.sandbox import Sandbox
 from wild_server.news import News
+from wild_server.storage.address import BucketAddress
 from wild_server.storage.database import Database
-from wild_server.storage.store import FolderStore, Store
+from wild_server.storage.pairing import pair, require_live
+from wild_server.storage.places import Place, open_place, scratch_of
+from wild_server.storage.store import Store
+from wild_shared.errors import InputError
 
 DATABASE_FILE = "wildgrid.db"
 
@@ -25,25 +30,42 @@ class Site:
         folder: Path,
         database_url: str | None = None,
         *,
+        storage: BucketAddress | None = None,
+        cache_bytes: float = 1e9,
         clock: Callable[[], float] = time.time,
         dice: random.Random | None = None,
     ) -> None:
         self.folder = folder.absolute()
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self.scratch = self.folder / "scratch"
-        """Unfinished files, on the same disk as the stores."""
-        self.scratch.mkdir(exist_ok=True)
+        self.scratch = scratch_of(self.folder)
+        self._storage, self._cache_bytes = storage, cache_bytes
         self.database = Database(database_url or self.folder / DATABASE_FILE, self.folder)
         self.database.upgrade()
-        self.files: Store = FolderStore(self.folder / "files")
-        self.slices: Store = FolderStore(self.folder / "slices")
-        """A cache: a slice that is missing is cut again."""
+        try:
+            require_live(self.database)
+        except InputError:
+            self.database.close()
+            raise
         self.sandbox = Sandbox()
         self.archives: list[Path] = []
         """Folders, with their links resolved, whose footage researchers may use in place."""
         self.news = News()
         self.now = clock
         self.dice = dice or random.SystemRandom()
+
+    @cached_property
+    def place(self) -> Place:
+        """Checked when first used, since managing accounts needs no files. Raises InputError if it is the wrong one."""
+        place = open_place(self.folder, self._storage, self._cache_bytes)
+        pair(self.database, place)
+        return place
+
+    @property
+    def files(self) -> Store:
+        return self.place.files
+
+    @property
+    def slices(self) -> Store:
+        return self.place.slices
 
     @contextmanager
     def announcing(self) -> Iterator[Connection]:

@@ -1,4 +1,4 @@
-"""Sending a stored file: resumable, with its hash, and at a pace if asked."""
+"""Sending a stored file: resumable, with its hash, and at a pace if asked. Or sending a link to it."""
 
 import asyncio
 import re
@@ -6,16 +6,20 @@ from collections.abc import Callable
 from typing import Any
 
 from starlette.requests import Request
-from starlette.responses import FileResponse
+from starlette.responses import FileResponse, RedirectResponse, Response
 from starlette.types import Message, Receive, Scope, Send
 
+from wild_server.api.lanes import Lane
 from wild_server.refusals import Refused
 from wild_server.storage.store import Store
 from wild_shared.protocol.base import DIGEST_HEADER
+from wild_shared.protocol.links import LINK_HEADER
 
+_FETCHING = Lane("fetching", 32)
 BINARY: dict[int | str, dict[str, Any]] = {
     200: {"content": {"*/*": {}}, "description": f"The file, with its hash in {DIGEST_HEADER}."},
     206: {"content": {"*/*": {}}, "description": "The rest of it, for `Range: bytes=N-`."},
+    307: {"description": f"Only for a request with {LINK_HEADER}: a signed link to it, and its hash."},
 }
 
 
@@ -25,19 +29,15 @@ def resume_offset(request: Request) -> int:
     raise Refused("invalid", "the only range served is `bytes=N-`; ask for the rest of the file")
 
 
-class Download(FileResponse):
-    chunk_size = 256 << 10
+class Download(Response):
+    """The store is asked only once the response is sent, in a thread: a bucket can take its time."""
 
     def __init__(
         self, store: Store, digest: str, name: str | None = None, delay: Callable[[int], float] | None = None
     ) -> None:
-        """`delay` gives the seconds to wait before sending so many bytes."""
-        headers = {DIGEST_HEADER: digest, "ETag": f'"{digest}"', "Cache-Control": "private, no-cache"}
-        path = store.path(digest)
-        super().__init__(path, headers=headers, filename=name, stat_result=path.stat())
-        self._delay = delay
-        if delay:
-            self.chunk_size = 16 << 10
+        """`delay` gives the seconds to wait before sending so many bytes. A link cannot be paced, so none is given."""
+        super().__init__()
+        self._store, self._digest, self._name, self._delay = store, digest, name, delay
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def paced(message: Message) -> None:
@@ -45,4 +45,14 @@ class Download(FileResponse):
                 await asyncio.sleep(self._delay(len(message.get("body", b""))))
             await send(message)
 
-        await super().__call__(scope, receive, paced)
+        response = await _FETCHING.run(self._response, LINK_HEADER in Request(scope).headers and not self._delay)
+        await response(scope, receive, paced)
+
+    def _response(self, as_link: bool) -> Response:
+        if as_link and (link := self._store.signed_link(self._digest)):
+            return RedirectResponse(link, headers={DIGEST_HEADER: self._digest, "Cache-Control": "no-store"})
+        headers = {DIGEST_HEADER: self._digest, "ETag": f'"{self._digest}"', "Cache-Control": "private, no-cache"}
+        path = self._store.path(self._digest)
+        response = FileResponse(path, headers=headers, filename=self._name, stat_result=path.stat())
+        response.chunk_size = 16 << 10 if self._delay else 1 << 20
+        return response

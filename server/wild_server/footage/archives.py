@@ -2,13 +2,15 @@
 
 import hashlib
 import os
+from contextlib import ExitStack
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from wild_server.refusals import Refused
 from wild_server.site import Site
-from wild_server.storage.catalogue import Draft, batches, enter, scratch_file
+from wild_server.storage.catalogue import batches, enter_all, scratch_file, storing
+from wild_server.storage.store import Draft
 from wild_server.storage.tables import holdings
 from wild_server.storage.uploads import held_size
 from wild_shared.commands import explain
@@ -71,10 +73,14 @@ def _identify(source: Source) -> tuple[NewVideo, Path]:
 
 
 def _link(site: Site, account: int, found: list[tuple[NewVideo, Path]]) -> None:
-    with site.database.write() as db:
-        for video, real in found:
-            if held_size(db, account, video.sha256) is None:
-                with scratch_file(site) as link:
-                    link.symlink_to(real)
-                    enter(site, db, Draft(link, video.sha256))
-                db.execute(holdings.insert().values(account_id=account, sha256=video.sha256, touched=site.now()))
+    with site.database.read() as db:
+        new = {video.sha256: real for video, real in found if held_size(db, account, video.sha256) is None}
+    with ExitStack() as stack:
+        links = [Draft(stack.enter_context(scratch_file(site)), digest) for digest in new]
+        for link in links:
+            link.path.symlink_to(new[link.digest])
+        with storing(site, links) as stored, site.database.write() as db:
+            enter_all(db, stored)
+            for digest in new:
+                if held_size(db, account, digest) is None:
+                    db.execute(holdings.insert().values(account_id=account, sha256=digest, touched=site.now()))

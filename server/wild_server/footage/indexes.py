@@ -9,7 +9,8 @@ from wild_server.footage.archives import require_in_place
 from wild_server.footage.confinement import MEMORY_BYTES
 from wild_server.footage.tasks import Cut, Stills, Task
 from wild_server.site import Site
-from wild_server.storage.catalogue import Draft, enter, scratch_file
+from wild_server.storage.catalogue import enter_all, scratch_file, storing
+from wild_server.storage.store import Draft, Store
 from wild_server.storage.tables import job_videos, units, videos
 from wild_server.storage.uploads import require_held
 from wild_shared.errors import VideoError
@@ -24,10 +25,10 @@ SLOWEST_BYTES_PER_S = 5 << 20
 
 def parse(site: Site, digest: str, output: Path, cut: Cut | None = None, stills: Stills | None = None) -> Draft:
     """Index, cut or decode a stored video in the sandbox. Raises VideoError."""
-    video = site.files.path(digest)
-    require_in_place(site, video)
-    seconds = LEAST_PARSING_S + video.stat().st_size // SLOWEST_BYTES_PER_S
-    site.sandbox.run(Task(video=video, output=output, seconds=seconds, memory=MEMORY_BYTES, cut=cut, stills=stills))
+    with site.files.pinned(digest) as video:
+        require_in_place(site, video)
+        seconds = LEAST_PARSING_S + video.stat().st_size // SLOWEST_BYTES_PER_S
+        site.sandbox.run(Task(video=video, output=output, seconds=seconds, memory=MEMORY_BYTES, cut=cut, stills=stills))
     return Draft(output, file_sha256(output))
 
 
@@ -40,12 +41,13 @@ def ensure_index(site: Site, account: int, digest: str) -> VideoIndex:
     if index is None:
         with scratch_file(site) as output:
             draft = parse(site, digest, output)
-            with site.database.write() as db:
+            with storing(site, [draft]) as stored, site.database.write() as db:
                 require_held(db, account, digest)
                 if (index := db.scalar(known)) is None:
-                    index = enter(site, db, draft)
+                    enter_all(db, stored)
+                    index = draft.digest
                     db.execute(videos.insert().values(sha256=digest, index_file=index))
-    return load_index(site.files.path(index))
+    return load_index(site.files, index)
 
 
 def describe_video(site: Site, account: int, digest: str) -> Video:
@@ -59,9 +61,9 @@ def summary_of(digest: str, index: VideoIndex) -> Video:
 
 
 @lru_cache(maxsize=4)
-def load_index(path: Path) -> VideoIndex:
+def load_index(store: Store, digest: str) -> VideoIndex:
     try:
-        return VideoIndex.from_bytes(path.read_bytes())
+        return VideoIndex.from_bytes(store.read(digest))
     except (ValueError, KeyError) as error:
         raise VideoError(f"the video's stored index is damaged ({error}); restore a backup") from error
 
@@ -69,4 +71,4 @@ def load_index(path: Path) -> VideoIndex:
 def wider_span(site: Site, db: sa.Connection, unit: int) -> Span | None:
     source = units.join(job_videos).join(videos, videos.c.sha256 == job_videos.c.video_file)
     row = db.execute(sa.select(units.c.span, videos.c.index_file).select_from(source).where(units.c.id == unit)).one()
-    return widen(load_index(site.files.path(row.index_file)), Span(**row.span))
+    return widen(load_index(site.files, row.index_file), Span(**row.span))

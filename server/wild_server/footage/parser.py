@@ -37,8 +37,6 @@ def perform(task: Task) -> int:
         except InputError as error:
             output.write(str(error).encode())
             return UNUSABLE
-        output.flush()
-        os.fsync(output.fileno())
     return 0
 
 

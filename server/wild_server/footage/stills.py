@@ -33,11 +33,11 @@ def still(site: Site, caller: Caller, digest: str, frame: int, side: int, around
     with _lock:
         if found := _recent.get((digest, frame, side)):
             return found
-    if frame >= (count := load_index(site.files.path(index)).frame_count):
+    if frame >= (count := load_index(site.files, index).frame_count):
         raise Refused("not_found", f"there is no frame {frame}; the video has frames 0 to {count - 1}")
     first = frame - frame % around
-    stills = Stills(index=site.files.path(index), first=first, stop=min(first + around, count), side=side)
-    with scratch_file(site) as output:
+    with scratch_file(site) as output, site.files.pinned(index) as table:
+        stills = Stills(index=table, first=first, stop=min(first + around, count), side=side)
         parse(site, digest, output, stills=stills)
         pictures = {int(name): jpeg.tobytes() for name, jpeg in unpack(output.read_bytes(), Stills)[1].items()}
     with _lock:

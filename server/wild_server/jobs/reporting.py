@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from wild_server.jobs.access import visible_job
-from wild_server.jobs.results import merge_video
+from wild_server.jobs.results import merge_videos
 from wild_server.people.tokens import Caller
 from wild_server.refusals import Refused
 from wild_server.review.corrections import reviewed_videos, with_corrections
@@ -35,19 +35,25 @@ def job_recordings(site: Site, caller: Caller, jobs: tuple[int, ...]) -> list[Re
             recordings.append(Recording(video.name, problem=video.problem or "none of its units is validated yet"))
         else:
             scanned.append(video)
-            if video.merged < video.revision:
-                merge_video(site, video.id)
+    merge_videos(site, [video.id for video in scanned if video.merged < video.revision])
     for batch in batches(scanned):
-        wanted = outputs.c.job_video_id.in_([video.id for video in batch]) & outputs.c.name.in_(_SMALL_FILES)
-        with site.database.read() as db:
-            files = {(row.job_video_id, row.name): row.file for row in db.execute(sa.select(outputs).where(wanted))}
-            reviewed = reviewed_videos(site, db, [video.id for video in batch])
-        for video in batch:
-            if (video.id, RECORD_FILE) not in files:
-                raise Refused("conflict", f"job {video.job_id} was deleted meanwhile; leave it out")
-            contents = (site.files.path(files[video.id, name]).read_bytes() for name in _SMALL_FILES)
-            recordings.append(with_corrections(read_recording(video.name, *contents), reviewed.get(video.id)))
+        recordings += _read_recordings(site, batch)
     return recordings
+
+
+def _read_recordings(site: Site, videos: list[Row]) -> list[Recording]:
+    wanted = outputs.c.job_video_id.in_([video.id for video in videos]) & outputs.c.name.in_(_SMALL_FILES)
+    with site.database.read() as db:
+        files = {(row.job_video_id, row.name): row.file for row in db.execute(sa.select(outputs).where(wanted))}
+        reviewed = reviewed_videos(site, db, [video.id for video in videos])
+
+    def read(video: Row) -> Recording:
+        if (video.id, RECORD_FILE) not in files:
+            raise Refused("conflict", f"job {video.job_id} was deleted meanwhile; leave it out")
+        contents = (site.files.read(files[video.id, name]) for name in _SMALL_FILES)
+        return with_corrections(read_recording(video.name, *contents), reviewed.get(video.id))
+
+    return site.files.each(read, videos)
 
 
 def _newest_videos(site: Site, caller: Caller, jobs: tuple[int, ...]) -> list[Row]:

@@ -11,7 +11,8 @@ from wild_server.people.log import record
 from wild_server.people.tokens import Caller
 from wild_server.refusals import Refused
 from wild_server.site import Site
-from wild_server.storage.catalogue import Draft, collect, unused_by_holder
+from wild_server.storage.catalogue import collect, unused_by_holder
+from wild_server.storage.store import Draft
 from wild_server.storage.tables import entries, holdings
 from wild_server.storage.uploads import hold, receive, require_held
 from wild_shared.errors import InputError

@@ -9,7 +9,7 @@ from wild_server.jobs.access import visible_job
 from wild_server.people.tokens import Caller
 from wild_server.refusals import Refused
 from wild_server.review.bouts import state_at, wilson
-from wild_server.review.corrections import entry_to_write_on
+from wild_server.review.corrections import writing_on
 from wild_server.review.subjects import merged_subjects, model_bouts
 from wild_server.site import Site
 from wild_server.storage.database import Row
@@ -54,8 +54,7 @@ def draw_sample(site: Site, caller: Caller, job: int) -> Sample:
 
 
 def record_check(site: Site, caller: Caller, video: int, check: Check) -> None:
-    with site.database.write() as db:
-        entry = entry_to_write_on(site, db, caller, video, check.frame)
+    with writing_on(site, caller, video, check.frame) as (db, entry):
         db.execute(checks.delete().where(checks.c.entry_id == entry, checks.c.frame == check.frame))
         db.execute(checks.insert().values(entry_id=entry, **dict(check)))
 

@@ -1,7 +1,8 @@
 """Storing corrections. They belong to the video in its owner's library, so they outlast any job."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import sqlalchemy as sa
@@ -25,26 +26,29 @@ _RECENT = 2000
 """The corrections in which the lab's own behaviours are looked for."""
 
 
-def entry_to_write_on(site: Site, db: sa.Connection, caller: Caller, video: int, last_frame: int) -> int:
-    """The library entry of a job's video, which is made if need be."""
-    row = subject(db, caller, video)
-    owned_job(db, caller, row.job_id)
+@contextmanager
+def writing_on(site: Site, caller: Caller, video: int, last_frame: int) -> Iterator[tuple[sa.Connection, int]]:
+    """A write transaction, and the library entry of a job's video, which is made if need be."""
+    with site.database.read() as db:
+        row = subject(db, caller, video)
+        owned_job(db, caller, row.job_id)
     facts = summary_of(row.video_file, index_of(site, row))
     if last_frame >= facts.frames:
         raise Refused("invalid", f"there is no frame {last_frame}; the video has frames 0 to {facts.frames - 1}")
-    return shelve(db, site.now(), row.owner_id, NewEntry(name=row.name, sha256=row.video_file), facts)
+    with site.database.write() as db:
+        owned_job(db, caller, row.job_id)
+        yield db, shelve(db, site.now(), row.owner_id, NewEntry(name=row.name, sha256=row.video_file), facts)
 
 
 def correct(site: Site, caller: Caller, video: int, correction: Correction) -> None:
-    with site.database.write() as db:
-        entry = entry_to_write_on(site, db, caller, video, max(mark.end_frame for mark in correction.marks))
+    with writing_on(site, caller, video, max(mark.end_frame for mark in correction.marks)) as (db, entry):
         values = {"entry_id": entry, "reviewer": caller.name, "created": site.now()}
         db.execute(corrections.insert().values(**values, **correction.model_dump(mode="json")))
 
 
 def take_back(site: Site, caller: Caller, video: int, correction: int) -> None:
-    with site.database.write() as db:
-        own = corrections.c.entry_id == entry_to_write_on(site, db, caller, video, 0)
+    with writing_on(site, caller, video, 0) as (db, entry):
+        own = corrections.c.entry_id == entry
         if not db.execute(corrections.delete().where(own, corrections.c.id == correction)).rowcount:
             raise Refused("not_found", f"the video has no correction {correction}; load its review again")
 

@@ -1,6 +1,5 @@
 """A finished job from the scans that `wild detect` made, so that they can be reviewed without scanning again."""
 
-from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
@@ -8,12 +7,13 @@ import sqlalchemy as sa
 
 from wild_server.footage.indexes import ensure_index
 from wild_server.jobs.creation import Plan, insert_job
+from wild_server.jobs.results import replace_outputs
 from wild_server.library.entries import held_model
 from wild_server.people.tokens import Caller
 from wild_server.refusals import Refused
 from wild_server.site import Site
-from wild_server.storage.catalogue import drafted, enter
-from wild_server.storage.tables import job_videos, jobs, outputs
+from wild_server.storage.catalogue import storing_contents
+from wild_server.storage.tables import job_videos, jobs
 from wild_server.storage.uploads import require_held
 from wild_shared.errors import InputError, ResultError
 from wild_shared.model import Model
@@ -49,7 +49,7 @@ def _series(site: Site, caller: Caller, request: ScannedJob, model: Model, video
     with site.database.read() as db:
         size = require_held(db, caller.id, video.scan)
     if size <= blank.features.nbytes + blank.frames.nbytes + blank.times.nbytes + _SPARE_BYTES:
-        given = Series.from_bytes(site.files.path(video.scan).read_bytes())
+        given = Series.from_bytes(site.files.read(video.scan))
         if given.scan == blank.scan and np.shape(given.features) == np.shape(blank.features):
             return replace(blank, features=given.features)
     raise ResultError("its scan is of another video, model or settings; run `wild detect` again")
@@ -57,14 +57,10 @@ def _series(site: Site, caller: Caller, request: ScannedJob, model: Model, video
 
 def _store(site: Site, job: int, name: str, series: Series, contents: dict[str, bytes]) -> None:
     frames = len(series.frames)
-    with ExitStack() as stack:
-        drafts = {file: stack.enter_context(drafted(site, content)) for file, content in contents.items()}
-        db = stack.enter_context(site.announcing())
+    with storing_contents(site, contents.values()) as stored, site.announcing() as db:
         new = job_videos.update().where(job_videos.c.job_id == job, job_videos.c.name == name, job_videos.c.frames == 0)
         done = new.values(frames=frames, frames_validated=frames, merged=0).returning(job_videos.c.id)
         if video := db.scalar(done):
-            db.execute(outputs.delete().where(outputs.c.job_video_id == video))
-            rows = [{"job_video_id": video, "name": file, "file": enter(site, db, d)} for file, d in drafts.items()]
-            db.execute(outputs.insert(), rows)
+            replace_outputs(db, {video: dict(zip(contents, stored, strict=True))})
             totals = {column: jobs.c[column] + frames for column in ("frames", "frames_validated")}
             db.execute(sa.update(jobs).where(jobs.c.id == job).values(totals))

@@ -1,7 +1,6 @@
 """Finding the scanned videos that a caller may review, and what the model made of them."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import sqlalchemy as sa
 
@@ -42,12 +41,12 @@ def merged_subjects(db: sa.Connection, job: int) -> Sequence[Row]:
 
 
 def index_of(site: Site, video: Row) -> VideoIndex:
-    return load_index(site.files.path(video.index_file)).at_rate(video.analysis.get("frame_rate"))
+    return load_index(site.files, video.index_file).at_rate(video.analysis.get("frame_rate"))
 
 
 def model_bouts(site: Site, video: Row, events_file: str | None = None) -> list[Bout]:
-    return read_bouts(site.files.path(events_file or video.events_file), video.analysis.get("nest") is not None)
+    return read_bouts(site.files.read(events_file or video.events_file), video.analysis.get("nest") is not None)
 
 
-def read_bouts(events: Path, region: bool) -> list[Bout]:
-    return found_bouts(read_events(events.read_bytes()), region=region)
+def read_bouts(events: bytes, region: bool) -> list[Bout]:
+    return found_bouts(read_events(events), region=region)

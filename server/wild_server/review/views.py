@@ -3,7 +3,6 @@
 import heapq
 import json
 from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from wild_server.review.corrections import behaviours_of, last_correction, marks
 from wild_server.review.subjects import index_of, merged_subjects, model_bouts, read_bouts, subject
 from wild_server.site import Site
 from wild_server.storage.database import Row
+from wild_server.storage.store import Store
 from wild_shared.protocol.base import MAX_JOB_VIDEOS
 from wild_shared.protocol.review import Bout, Chart, Doubt, Queue, Review
 from wild_shared.records import Array
@@ -31,7 +31,7 @@ def review_of(site: Site, caller: Caller, video: int) -> Review:
         marks = marks_of(db, row.owner_id, [row.video_file])
         last, behaviours = last_correction(db, row), behaviours_of(db, row.owner_id)
     events, record = (result_file(site, caller, row.job_id, video, name) for name in ("events.csv", RECORD_FILE))
-    notes = json.loads(site.files.path(record).read_bytes())["notes"]
+    notes = json.loads(site.files.read(record))["notes"]
     return Review(bouts=_corrected(site, row, marks, events), notes=notes, last_correction=last, behaviours=behaviours)
 
 
@@ -52,16 +52,17 @@ def queue_of(site: Site, caller: Caller, job: int, limit: int) -> Queue:
     with site.database.read() as db:
         owner, rows = visible_job(db, caller, job).owner_id, merged_subjects(db, job)
         marks = marks_of(db, owner, (row.video_file for row in rows))
-    ranked = []
-    for row in rows:
+
+    def summarise(row: Row) -> tuple[tuple[float, int], int, Row, bool]:
         # While units are still out, unknown time is only waiting for them.
         settled = row.validated + row.failed == row.units
         if row.video_file in marks:
             count, worst = _summary(lay_over(model_bouts(site, row), marks[row.video_file], None), settled)
         else:
-            count, worst = _untouched_summary(site.files.path(row.events_file), settled)
-        if count:
-            ranked.append((worst, count, row, settled))
+            count, worst = _untouched_summary(site.files, row.events_file, settled)
+        return worst, count, row, settled
+
+    ranked = [summary for summary in site.files.each(summarise, rows) if summary[1]]
     # The most doubtful bouts all lie in the videos whose worst bouts are most doubtful.
     doubts = (
         Doubt(video=row.id, name=row.name, bout=bout)
@@ -83,15 +84,15 @@ def _summary(bouts: list[Bout], settled: bool) -> tuple[int, tuple[float, int]]:
 
 
 @lru_cache(maxsize=2 * MAX_JOB_VIDEOS)
-def _untouched_summary(events: Path, settled: bool) -> tuple[int, tuple[float, int]]:
+def _untouched_summary(store: Store, events: str, settled: bool) -> tuple[int, tuple[float, int]]:
     """The queue is asked for after every key, and a stored file never changes."""
-    return _summary(read_bouts(events, region=False), settled)
+    return _summary(read_bouts(store.read(events), region=False), settled)
 
 
 def chart_of(site: Site, caller: Caller, video: int, start: int, end: int) -> Chart:
     with site.database.read() as db:
         job = subject(db, caller, video).job_id
-    frames, times, red = _red_totals(site.files.path(result_file(site, caller, job, video, SCAN_FILE)))
+    frames, times, red = _red_totals(site.files, result_file(site, caller, job, video, SCAN_FILE))
     low, high = np.searchsorted(frames, [start, end + 1]).tolist()
     shown = max(low - 1, 0) + extremes(red[max(low - 1, 0) : high + 1], CHART_GROUPS)
     totals = [None if total < 0 else total for total in red[shown].tolist()]
@@ -109,8 +110,8 @@ def extremes(values: Array, groups: int) -> Array:
 
 
 @lru_cache(maxsize=4)
-def _red_totals(path: Path) -> tuple[Array, Array, Array]:
+def _red_totals(store: Store, scan: str) -> tuple[Array, Array, Array]:
     """Frames, their times, and their totals, which are -1 where unknown."""
-    series = Series.from_bytes(path.read_bytes())
+    series = Series.from_bytes(store.read(scan))
     red = np.where(series.features["decoded"], series.features["red"].astype(np.int64), -1)
     return series.frames.copy(), series.times.copy(), red

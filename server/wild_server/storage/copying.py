@@ -1,21 +1,60 @@
-"""Copying every row of one database into another, of either kind."""
+"""Copying a deployment's rows into another database, and its files into another store, of either kind."""
+
+from collections.abc import Set
+from pathlib import Path
 
 import sqlalchemy as sa
 
+from wild_server.storage.catalogue import batches
 from wild_server.storage.database import Database
+from wild_server.storage.places import Place
+from wild_server.storage.store import Store, temporary, together
 from wild_server.storage.tables import metadata
 from wild_shared.errors import InputError
+from wild_shared.files import file_sha256
 
 _ROWS_AT_ONCE = {"answers": 16}
 """An answer can be megabytes. Other rows go by the thousand."""
+
+
+def copy_files(digests: Set[str], source: Store, target: Store, scratch: Path) -> None:
+    """Those that the target lacks, each checked against its hash. Footage in place is the archive's to copy."""
+
+    def copy(digest: str) -> None:
+        with temporary(scratch) as draft:
+            try:
+                source.copy(digest, draft)
+            except FileNotFoundError:
+                raise InputError(f"the stored file {digest} is missing; put it back from a backup") from None
+            if not draft.is_symlink() and file_sha256(draft) != digest:
+                raise InputError(f"the stored file {digest} is damaged; replace it with the file from another backup")
+            target.adopt(draft, digest)
+
+    for batch in batches(digests - set(target)):
+        together(copy, batch, at_once=4)
+
+
+def fill_place(place: Place, digests: Set[str], source: Store, scratch: Path) -> None:
+    """Copy files into a place that is empty, but for what an interrupted run has put there."""
+    if place.read_mark() or any(digest not in digests for digest in place.files):
+        raise InputError(f"{place.name} holds the files of another deployment; name an empty place")
+    copy_files(digests, source, place.files, scratch)
+
+
+def is_empty(db: sa.Connection) -> bool:
+    return not any(db.scalar(sa.select(sa.exists().select_from(table))) for table in metadata.sorted_tables)
+
+
+def require_empty(db: sa.Connection) -> None:
+    if not is_empty(db):
+        raise InputError("the target database already holds a coordinator's data; name an empty one")
 
 
 def copy_tables(source: sa.Connection, target: Database) -> int:
     """All or nothing, into a database that is up to date and empty. Returns the number of rows."""
     copied = 0
     with target.write() as db:
-        if any(db.scalar(sa.select(sa.exists().select_from(table))) for table in metadata.sorted_tables):
-            raise InputError("the target database already holds a coordinator's data; name an empty one")
+        require_empty(db)
         for table in metadata.sorted_tables:
             rows = table.select().order_by(*table.primary_key)  # a token follows the one that made it
             batched = {"yield_per": _ROWS_AT_ONCE.get(table.name, 2000)}

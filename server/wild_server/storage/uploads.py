@@ -1,8 +1,7 @@
 """Receiving a file in as many pieces as the network makes of it. Each account must send the whole file itself."""
 
-import os
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -11,8 +10,10 @@ from filelock import FileLock, Timeout
 from wild_server.people.policy import read_policy
 from wild_server.refusals import Refused
 from wild_server.site import Site
-from wild_server.storage.catalogue import Draft, enter
+from wild_server.storage.catalogue import enter_all, storing
+from wild_server.storage.store import Draft
 from wild_server.storage.tables import files, holdings
+from wild_shared.errors import WildError
 from wild_shared.files import file_sha256
 from wild_shared.protocol.jobs import Upload
 
@@ -39,8 +40,7 @@ def upload_state(site: Site, account: int, digest: str) -> Upload:
         size = held_size(db, account, digest)
     if size is not None and site.files.has(digest):
         return Upload(received=size, complete=True)
-    part = _part(site, account, digest)
-    return Upload(received=part.stat().st_size if part.exists() else 0, complete=False)
+    return Upload(received=site.place.parts.received(_name(account, digest)), complete=False)
 
 
 def receive(
@@ -60,54 +60,52 @@ def receive(
         limit = read_policy(db).max_upload_gb
     if size > limit * 1e9:
         raise Refused("too_large", f"the file is over the limit of {limit:g} GB; split it, or ask the admin for more")
-    part = _part(site, account, digest)
+    parts, name = site.place.parts, _name(account, digest)
     try:
-        with FileLock(part.with_suffix(".lock"), timeout=2):
+        with FileLock(site.scratch / f"{name}.lock", timeout=2):
             state = upload_state(site, account, digest)
             if state.complete:
                 return state
             if offset > min(state.received, size):
                 raise Refused("conflict", f"the coordinator has {state.received} bytes of the file; send from there")
-            if shutil.disk_usage(site.scratch).free < size - offset + RESERVE_BYTES:
+            if shutil.disk_usage(site.scratch).free < parts.room_for(offset, size) + RESERVE_BYTES:
                 raise Refused("too_large", "the coordinator's disk has no room for the file; delete old jobs")
-            if (received := _append(part, offset, size, chunks)) < size:
+            if (received := parts.add(name, offset, size, _at_most(size, offset, chunks))) < size:
                 return Upload(received=received, complete=False)
-            if finish:
-                finish(part)
-            else:
-                _finish(site, account, Draft(part, digest))
+            try:
+                if finish:
+                    finish(parts.path(name))
+                else:
+                    _finish(site, account, Draft(parts.path(name), digest))
+            except WildError:
+                parts.discard(name)
+                raise
+            parts.discard(name)
             return Upload(received=size, complete=True)
     except Timeout as error:
         raise Refused("rate_limited", "another request is sending this file; wait for it to end") from error
 
 
-def _part(site: Site, account: int, digest: str) -> Path:
-    return site.scratch / f"upload-{account}-{digest}"
+def _name(account: int, digest: str) -> str:
+    return f"upload-{account}-{digest}"
 
 
-def _append(part: Path, offset: int, size: int, chunks: Iterable[bytes]) -> int:
-    with part.open("ab") as file:
-        file.truncate(offset)
-        for chunk in chunks:
-            if (offset := offset + len(chunk)) > size:
-                raise Refused("too_large", f"more than the declared {size} bytes were sent; check the size")
-            file.write(chunk)
-        file.flush()
-        os.fsync(file.fileno())
-    return offset
+def _at_most(size: int, offset: int, chunks: Iterable[bytes]) -> Iterator[bytes]:
+    for chunk in chunks:
+        if (offset := offset + len(chunk)) > size:
+            raise Refused("too_large", f"more than the declared {size} bytes were sent; check the size")
+        yield chunk
 
 
 def _finish(site: Site, account: int, draft: Draft) -> None:
     if file_sha256(draft.path) != draft.digest:
-        draft.path.unlink()
         raise Refused("invalid", "the bytes received do not have the hash given; send the file again once it is whole")
     hold(site, account, draft)
 
 
 def hold(site: Site, account: int, draft: Draft) -> None:
     """Store a whole file that the account has sent."""
-    with site.database.write() as db:
-        enter(site, db, draft)
+    with storing(site, [draft]) as stored, site.database.write() as db:
+        enter_all(db, stored)
         if held_size(db, account, draft.digest) is None:
             db.execute(holdings.insert().values(account_id=account, sha256=draft.digest, touched=site.now()))
-    draft.path.unlink(missing_ok=True)
