@@ -11,7 +11,8 @@ if TYPE_CHECKING:
     from wild.models.training import train
     from wild.remote.coordinator import Coordinator
     from wild.remote.submission import submit
-    from wild.results.exchange import export, import_labels
+    from wild.results.exporting import export
+    from wild.results.importing import import_labels
     from wild.results.reporting import report
     from wild.scanning.detection import detect
     from wild.tracking.evaluation import evaluate_tracker
@@ -30,8 +31,8 @@ _HOMES = {
     "detect": "wild.scanning.detection",
     "evaluate": "wild.models.evaluation",
     "evaluate_tracker": "wild.tracking.evaluation",
-    "export": "wild.results.exchange",
-    "import_labels": "wild.results.exchange",
+    "export": "wild.results.exporting",
+    "import_labels": "wild.results.importing",
     "report": "wild.results.reporting",
     "submit": "wild.remote.submission",
     "submit_track": "wild.tracking.remote",

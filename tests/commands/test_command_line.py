@@ -104,6 +104,8 @@ def desk(tmp_path_factory):
         ("detect clip.mp4 --model good.model -o .", "choose another -o folder"),
         ("train clip.mp4 --boxes boxes.csv -o good.model", "row 2: the box 500,10,40,40 is outside"),
         ("train clip.mp4 --boxes boxes.csv -o clip.mp4", "is one of the inputs"),
+        ("train clip.mp4 --boxes boxes.csv -o no-drivers", "no-drivers is a folder"),
+        ("model strip good.model -o good.model", "is one of the inputs"),
     ],
 )
 def test_bad_input_gets_one_line_with_cause_and_remedy_and_loses_nothing(desk, command, cause):
@@ -112,6 +114,11 @@ def test_bad_input_gets_one_line_with_cause_and_remedy_and_loses_nothing(desk, c
     (line,) = run.stderr.splitlines()
     assert run.returncode == 1 and cause in line and "; " in line
     assert before == {path: path.read_bytes() for path in desk.glob("*.*")}
+
+
+def test_train_reads_paths_that_come_from_a_generator(desk):
+    with pytest.raises(api.WildError, match="row 2: the box 500,10,40,40 is outside"):
+        api.train(desk.glob("*.mp4"), boxes=desk.glob("*.csv"))
 
 
 @pytest.mark.parametrize("option", ["--stride=0", "--mask=1,2,3", "--fps=nan"])
@@ -143,7 +150,7 @@ def test_the_advice_names_only_what_this_system_can_install(system, named, unnam
 
 
 def test_the_demo_finds_the_events_of_its_script(tmp_path):
-    run = wild("demo", "--exit", "-o", tmp_path)
+    run = wild("demo", "--exit", "-o", tmp_path, WILD_ARCHIVES=str(tmp_path / "of a real deployment"))
     assert run.returncode == 0 and "Dashboard: http://127.0.0.1:" in run.stdout, run.stderr
     with (tmp_path / "results/nest.mp4/events.csv").open() as file:
         events = [(row["kind"], float(row["start_s"]), float(row["end_s"])) for row in csv.DictReader(file)]

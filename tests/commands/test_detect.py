@@ -2,6 +2,7 @@ import csv
 import json
 import shutil
 import threading
+import time
 
 import av
 import cv2
@@ -13,11 +14,13 @@ import wild
 from cameras import KINDS
 from damage import damage
 from footage import encode, moving_pictures, random_model, texture, write_clip
+from wild.recipes import Recipe
+from wild.remote.fetching import fetch_video
 from wild.scanning import batch, files, footage
-from wild.scanning.recipes import Recipe
 from wild.scanning.request import Request
 from wild_kernels.engine import Engine
 from wild_shared.errors import InputError
+from wild_shared.protocol.jobs import JobVideo
 
 MODEL = random_model(2)
 
@@ -139,10 +142,7 @@ def test_finished_results_are_left_alone_until_the_way_of_deciding_changes(tmp_p
     written.write_text("untouched")
     (again,) = detect(clip, tmp_path / "out")
     assert written.read_text() == "untouched"
-    assert ([event.kind for event in again.events], again.notes) == (
-        [event.kind for event in first.events],
-        first.notes,
-    )
+    assert (again.events, again.notes) == (first.events, first.notes)
     (decided,) = detect(clip, tmp_path / "out", smooth_s=0)
     assert decided.scanned == 0 and len(series(decided.folder)) == 8
 
@@ -164,6 +164,31 @@ def test_an_interrupted_scan_resumes_with_its_finished_units(tmp_path, monkeypat
     (tmp_path / "mended").touch()
     assert series(detect_here(clip, tmp_path / "out")) == expected
     assert sum(len(result.features) for result in scans) == 80
+
+
+def test_no_unit_of_a_failed_file_is_heard_of_after_its_outcome(tmp_path, monkeypatch):
+    clip, told, second = write_clip(tmp_path / "a.mp4", count=20), [], threading.Event()
+
+    def failing(engine, piece, *_, progress, **__):
+        if piece.wanted[0] == 0:
+            second.wait(1)
+            raise InputError("bad")
+        second.set()
+        time.sleep(0.1)
+        progress(1000)
+
+    monkeypatch.setattr(Engine, "scan", failing)
+    request = Request([clip], MODEL.to_bytes(), tmp_path / "out", {})
+    batch.run_batch(request, lambda kind, *_: told.append(kind), threading.Event())
+    time.sleep(0.2)
+    assert told[-1] == "outcome"
+
+
+def test_fetched_results_have_the_events_of_scanned_ones(tmp_path):
+    (scanned,) = detect(write_clip(tmp_path / "a.mp4"), tmp_path / "out")
+    video = JobVideo.model_construct(id=1, name="a.mp4", problem=None, units=1, validated=1, failed=0)
+    fetched = fetch_video(lambda _, to: shutil.copy(scanned.folder / to.name, to), video, tmp_path / "fetched", None)
+    assert fetched.events == scanned.events and fetched.events[0].start_frame == 0
 
 
 def test_another_source_of_the_same_name_does_not_replace_results(tmp_path):
@@ -190,7 +215,7 @@ def test_footage_without_timestamps_gets_no_invented_times(tmp_path):
     clip.write_bytes(b"\0\0\0\1" + bytes.fromhex("6764000aacd9462640") + content[content.index(b"\0\0\0\1\x68") :])
     (outcome,) = detect(clip, tmp_path / "out")
     assert [row["time_s"] for row in series(outcome.folder)] == [""] * 6
-    assert "--frame-rate" in " ".join(outcome.notes)
+    assert "--frame-rate" in " ".join(outcome.notes) and np.isnan(outcome.events[0].end_s)
     (outcome,) = detect(clip, tmp_path / "out", frame_rate=4)
     assert [float(row["time_s"]) for row in series(outcome.folder)] == [0, 0.25, 0.5, 0.75, 1, 1.25]
 

@@ -1,7 +1,6 @@
-"""The commands of `wild` that make, judge and export models. Each imports what it needs when it runs."""
+"""The commands of `wild` that make, judge and export models."""
 
 import json
-import sys
 import time
 from dataclasses import asdict, fields, replace
 from pathlib import Path
@@ -9,7 +8,9 @@ from typing import Annotated, Literal
 
 import typer
 
+from wild.arguments import check_outputs
 from wild.commands import options
+from wild.progress import print_note
 from wild_shared.commands import new_app
 
 Videos = Annotated[list[Path] | None, typer.Argument(metavar="VIDEO...", help="Labelled videos or pictures.")]
@@ -18,7 +19,6 @@ Presence = Annotated[
     list[Path] | None, typer.Option(metavar="CSV", help="start_frame,end_frame[,present]; once for each video.")
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL")]
-OutputFile = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")]
 
 
 def register(app: typer.Typer) -> None:
@@ -31,7 +31,7 @@ def register(app: typer.Typer) -> None:
 
 
 def train(
-    output: OutputFile,
+    output: options.OutputFile,
     videos: Videos = None,
     boxes: Boxes = None,
     presence: Presence = None,
@@ -75,11 +75,11 @@ def train(
         widths=[int(part) for part in widths.split(",")] if widths else None,
         devices=device or (),
         output=output,
-        on_note=lambda text: print(f"note: {text}", file=sys.stderr),
+        on_note=print_note,
     )
     print(f"Trained in {time.monotonic() - started:.1f} s at scale {model.scale:g}. The model is {output}")
     if model.calibration.typical <= model.calibration.threshold:
-        print("note: it cannot tell its own examples apart; check the labels, or add some", file=sys.stderr)
+        print_note("it cannot tell its own examples apart; check the labels, or add some")
 
 
 def evaluate(
@@ -98,7 +98,7 @@ def evaluate(
     masks: options.Masks = None,
     smooth: options.Smooth = None,
     device: options.Devices = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Measure a model on labelled footage that it was not trained on."""
     from wild.models import evaluation
@@ -139,19 +139,19 @@ def show(model: ModelFile) -> None:
     print(json.dumps(facts, indent=2))
 
 
-def onnx(model: ModelFile, output: OutputFile) -> None:
+def onnx(model: ModelFile, output: options.OutputFile) -> None:
     """Export the network: float32 [n,3,32,32] RGB in 0..255, to softmax [n,2] with the animal second."""
     from wild_shared.files import write_file
     from wild_shared.model import Model
     from wild_shared.onnx_export import to_onnx
 
-    if output.resolve() == model.resolve():
-        raise typer.BadParameter("-o would overwrite the model; choose another name")
+    check_outputs([output], [model])
     write_file(output, to_onnx(Model.load(model).network))
 
 
-def strip(model: ModelFile, output: OutputFile) -> None:
+def strip(model: ModelFile, output: options.OutputFile) -> None:
     """Copy a model without its crops of the footage, for publishing. It detects the same, and refines less well."""
     from wild_shared.model import Memory, Model
 
+    check_outputs([output], [model])
     replace(Model.load(model), memory=Memory()).save(output)

@@ -1,5 +1,7 @@
 """Command-line options that several commands share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,6 +18,10 @@ OptionalModel = Annotated[
     Path | None,
     typer.Option("--model", "-m", metavar="MODEL", help="A model, for folders that name none of their own."),
 ]
+Results = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Where the results go.")]
+OutputFile = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")]
+Footage = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder that was scanned, if it has moved.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Deployments = Annotated[Path | None, typer.Option(metavar="CSV", help="Each folder's nest, model, clock and more.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only estimate time, disk and traffic.")]
 Devices = Annotated[
@@ -32,6 +38,15 @@ Nest = Annotated[str | None, typer.Option(metavar="X,Y,W,H", help="The nest, to 
 Smooth = Annotated[
     float | None, typer.Option(metavar="SECONDS", help="Clear evidence needed to start or end a bout. [default: 1]")
 ]
+
+
+@contextmanager
+def as_usage() -> Iterator[None]:
+    """Around the checking of options, so that a bad one exits with 2."""
+    try:
+        yield
+    except InputError as error:
+        raise typer.BadParameter(str(error)) from None
 
 
 def parse_box(text: str) -> tuple[int, int, int, int]:
@@ -59,10 +74,8 @@ def analysis(**given: Any) -> "Analysis":
     """The analysis that the options ask for; `given` is as for `analysis_values`."""
     from wild_shared.settings import Analysis
 
-    try:
+    with as_usage():
         return Analysis.of(**analysis_values(**given))
-    except InputError as error:
-        raise typer.BadParameter(str(error)) from None
 
 
 def require_model(model: Path | None, deployments: Path | None) -> None:

@@ -1,15 +1,12 @@
-"""The commands of `wild` that report, export and import. Each imports what it needs when it runs."""
+"""The commands of `wild` that report, export and import."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from wild.commands import options
-from wild_shared.errors import InputError
-
-Footage = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder that was scanned, if it has moved.")]
+from wild.progress import print_note
 
 
 def register(app: typer.Typer) -> None:
@@ -32,31 +29,29 @@ def report(
         str | None,
         typer.Option(
             metavar="SOURCE",
-            help="Where a file's start is: name, container, container-utc or a pattern such as %d%m%y_%H%M%S. "
-            "[default: name]",
+            help="Where a file's start is: name, container (EXIF for a JPEG), container-utc or a pattern such as "
+            "%d%m%y_%H%M%S. [default: name]",
         ),
     ] = None,
     starts: Annotated[Path | None, typer.Option(metavar="CSV", help="file,start; comes before --clock.")] = None,
     bridge: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="The longest gap to bridge. [default: 10]")
     ] = None,
-    footage: Footage = None,
+    footage: options.Footage = None,
     no_thumbnails: Annotated[bool, typer.Option("--no-thumbnails", help="Put no pictures in the page.")] = False,
 ) -> None:
     """Join results into bouts, nest-days and hourly attendance, as CSV tables and an HTML page."""
     from wild.results import reporting
 
     chosen = {"zone": zone, "camera_zone": camera_zone, "clock": clock, "bridge_s": bridge}
-    try:
+    with options.as_usage():
         reporting.report_options(None, None, **chosen)
-    except InputError as error:
-        raise typer.BadParameter(str(error)) from None
     output = output or results
     made = reporting.report(
         results, output, deployments=deployments, starts=starts, footage=footage, thumbnails=not no_thumbnails, **chosen
     )
     for note in made.notes:
-        print(f"note: {note}", file=sys.stderr)
+        print_note(note)
     bouts = sum(row.state != "unknown" for row in made.bouts)
     print(
         f"Nests: {len(made.nests):,}; nest-days: {len(made.days):,}; bouts: {bouts:,}; "
@@ -72,17 +67,17 @@ def export(
     paths: Annotated[
         list[Path], typer.Argument(metavar="PATH...", help="A results folder; for mot and via, track files.")
     ],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")],
-    footage: Footage = None,
+    output: options.OutputFile,
+    footage: options.Footage = None,
     every: Annotated[
         float, typer.Option(metavar="SECONDS", min=0, max=86_400, help="Time between MegaDetector's frames.")
     ] = 1,
 ) -> None:
     """Write results for BORIS or Timelapse, or tracks for MOT tools or movement."""
-    from wild.results import exchange
+    from wild.results import exporting
 
-    for name, cause in exchange.export(format, paths, output, footage=footage, every_s=every).items():
-        print(f"note: {name} has no results: {cause}", file=sys.stderr)
+    for name, cause in exporting.export(format, paths, output, footage=footage, every_s=every).items():
+        print_note(f"{name} has no results: {cause}")
     print(f"Wrote {output}")
 
 
@@ -103,16 +98,13 @@ def import_labels(
     frame_rate: options.FrameRate = None,
 ) -> None:
     """Turn another tool's labels into the boxes and presence that train and evaluate take."""
-    from wild.results import exchange
+    from wild.results import importing
 
     choices = {"labels": label or (), "threshold": threshold, "first_frame": first_frame, "complete": complete}
     rate = options.analysis(frame_rate=frame_rate).frame_rate
-    found = exchange.import_labels(format, path, footage, output, frame_rate=rate, **choices)
+    found = importing.import_labels(format, path, footage, output, frame_rate=rate, **choices)
     if found.unmatched:
-        print(
-            f"note: {len(found.unmatched):,} labelled files are not among the footage, such as {found.unmatched[0]}",
-            file=sys.stderr,
-        )
+        print_note(f"{len(found.unmatched):,} labelled files are not among the footage, such as {found.unmatched[0]}")
     print(
         f"Boxes: {found.box_count:,}; frames with the animal: {found.frames_present:,}; empty: {found.frames_empty:,}; "
         f"files: {len(found.videos):,}. Use --boxes {found.boxes} --presence {found.presence}"

@@ -1,29 +1,45 @@
-"""What the commands print of a batch."""
+"""What the commands print of a batch or a job."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, NoReturn
 
-from wild.scanning.outcomes import Summary
+import typer
+
+from wild.outcomes import Outcome, Summary
+from wild.progress import print_note
+
+if TYPE_CHECKING:
+    from wild_shared.protocol.jobs import Job
 
 _MBIT_PER_S = 100
 
 
-class Ended(Protocol):
-    @property
-    def name(self) -> str: ...
-    @property
-    def notes(self) -> list[str]: ...
-    @property
-    def error(self) -> str | None: ...
-
-
-def print_outcome(outcome: Ended) -> None:
+def print_outcome(outcome: Outcome) -> None:
     for note in outcome.notes:
-        print(f"note: {outcome.name}: {note}", file=sys.stderr)
+        print_note(f"{outcome.name}: {note}")
     if outcome.error:
         print(f"error: {outcome.name}: {outcome.error}", file=sys.stderr)
+
+
+def end_with(outcomes: Sequence[Outcome]) -> NoReturn:
+    for outcome in outcomes:
+        print_outcome(outcome)
+    raise typer.Exit(any(outcome.error for outcome in outcomes))
+
+
+def print_job(job: "Job") -> None:
+    progress = f"{job.validated:,} of {job.units:,} units validated"
+    if job.kind != "scan":
+        progress = f"{job.frames_done:,} of {job.frames:,} frames done"
+    failed = f", {job.failed:,} failed (`wild retry {job.id}` asks again)" if job.failed else ""
+    print(f"Job {job.id} ({job.name}) is {job.state}: {progress}{failed}.")
+    if job.changed:
+        when = f"{job.changed.astimezone():%Y-%m-%d %H:%M}"
+        print(
+            f"{job.reopened} units were reopened and {job.corrected} corrected; results from before {when} are stale."
+        )
 
 
 def print_skipped(paths: Iterable[Path]) -> None:

@@ -1,4 +1,4 @@
-"""The commands of `wild` that follow one animal. Each imports what it needs when it runs."""
+"""The commands of `wild` that follow one animal."""
 
 import json
 import sys
@@ -10,8 +10,8 @@ from typing import Annotated, Any
 import typer
 
 from wild.commands import options
+from wild.progress import print_note
 from wild_client.options import Server, Token
-from wild_shared.errors import InputError
 
 
 class MethodName(StrEnum):
@@ -61,23 +61,21 @@ def track(
 
     started = time.monotonic()
     choices = {"frame": frame, "method": method.value, "first": first, "last": last, "frame_rate": frame_rate}
-    try:
+    with options.as_usage():
         settings = TrackSettings.of(box=options.parse_box(box), px_per_m=px_per_m, **choices)
-    except InputError as error:
-        raise typer.BadParameter(str(error)) from None
     given: dict[str, Any] = {"picture": picture, "film": film, "motion": motion, "backbone": backbone, **dict(settings)}
     if submit:
         from wild.tracking.remote import submit_track
 
-        submit_track(video, output=output, server=server, token=token, on_note=_note, **given)
+        submit_track(video, output=output, server=server, token=token, on_note=print_note, **given)
         found = Track.load(output)
     else:
         from wild.tracking import local
 
-        found = local.track(video, output=output, on_note=_note, **given)
+        found = local.track(video, output=output, on_note=print_note, **given)
     facts = Motion.of(found, px_per_m).summary()
     if facts["undecoded"]:
-        _note(f"{facts['undecoded']:,} frames are damaged; their box and confidence are empty")
+        print_note(f"{facts['undecoded']:,} frames are damaged; their box and confidence are empty")
     speed = f" at a mean {facts['mean_speed']:,.2f} {facts['speed_unit']}" if facts["mean_speed"] else ""
     print(
         f"Found in {facts['found']:,} of {facts['frames']:,} frames, in {time.monotonic() - started:.1f} s. "
@@ -93,13 +91,13 @@ def evaluate_tracker(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="DIR", help="Where the scores and plots go.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Measure trackers in one pass: precision at 20 px, success at 0.5, and AUC."""
     from wild.tracking.evaluation import evaluate_tracker
 
     methods: Any = [each.value for each in method or [MethodName.DEFAULT]]
-    evaluation = evaluate_tracker(folder, output, methods=methods, backbone=backbone, loosen=loosen, on_note=_note)
+    evaluation = evaluate_tracker(folder, output, methods=methods, backbone=backbone, loosen=loosen, on_note=print_note)
     if as_json:
         print(json.dumps(evaluation.figures(), indent=2))
     for name, groups in () if as_json else evaluation.figures().items():
@@ -110,7 +108,3 @@ def evaluate_tracker(
     for error in evaluation.errors:
         print(f"error: {error}", file=sys.stderr)
     raise typer.Exit(bool(evaluation.errors))
-
-
-def _note(text: str) -> None:
-    print(f"note: {text}", file=sys.stderr)

@@ -86,8 +86,9 @@ def _say(step: str) -> None:
 
 
 def _environment() -> dict[str, str]:
-    """The demo must never reach a real deployment's database."""
-    return {name: value for name, value in os.environ.items() if name != "WILD_DATABASE"}
+    """The demo must never reach a real deployment's database, bucket or archives."""
+    harmless = ("WILD_CACHE", "WILD_SYSTEM_OPENCL")
+    return {name: value for name, value in os.environ.items() if name in harmless or not name.startswith("WILD_")}
 
 
 @contextmanager

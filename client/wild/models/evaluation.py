@@ -1,7 +1,7 @@
 """`wild evaluate`: how well a model does on labelled footage that it was not trained on."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,14 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from wild.arguments import Paths
 from wild.models.metrics import Scores, Truth, measure
-from wild.models.training import Files, labelled_videos
+from wild.models.plots import write_plot
+from wild.models.training import labelled_videos
 from wild.scanning.detection import detect
 from wild_kernels.engine import Engine
-from wild_kernels.training.material import LabelledVideo, read_scenes, score_scenes
+from wild_kernels.training.material import LabelledVideo, Scene, read_scenes, score_scenes
 from wild_kernels.training.windows import boxed_windows, clear_windows
 from wild_shared.errors import InputError, LabelError
-from wild_shared.files import replacing, write_file
+from wild_shared.files import write_file
 from wild_shared.labels import PRESENT, UNKNOWN
 from wild_shared.model import Model
 from wild_shared.records import Array
@@ -32,11 +34,11 @@ _WINDOW_STEP = 4
 
 
 def evaluate(
-    videos: Files,
+    videos: Paths,
     model: Model | str | Path,
     *,
-    presence: Files = (),
-    boxes: Files = (),
+    presence: Paths = (),
+    boxes: Paths = (),
     output: str | Path | None = None,
     edge_frames: int = 3,
     devices: Sequence[str] = (),
@@ -56,8 +58,8 @@ def evaluate(
         summary = detect(paths, model, scans, devices=devices, progress=progress, **analysis)
         if summary.failed:
             raise InputError(f"{summary.failed[0].name}: {summary.failed[0].error}")
-        folders = {outcome.source: outcome.folder for outcome in summary.outcomes}
-        scanned = [Series.from_bytes((folders[absolute(path)] / SCAN_FILE).read_bytes()) for path in paths]
+        names = {outcome.source: outcome.name for outcome in summary.outcomes}
+        scanned = [Series.from_bytes(Path(scans, names[absolute(path)], SCAN_FILE).read_bytes()) for path in paths]
     truths = [
         _truth(video, series, model, options, edge_frames) for video, series in zip(labelled, scanned, strict=True)
     ]
@@ -66,7 +68,7 @@ def evaluate(
     scores = measure(truths, *_window_scores(labelled, model, options, devices))
     if output:
         write_file(Path(output, "evaluation.json"), json.dumps(asdict(scores), indent=2).encode() + b"\n")
-        _plot(Path(output, "evaluation.png"), truths, scores)
+        write_plot(Path(output, "evaluation.png"), truths, scores)
     return scores
 
 
@@ -101,50 +103,9 @@ def _window_scores(
     scenes = [scene for scene in scenes if scene.frame not in seen[scene.video or 0]]
     with Engine(devices) as engine:
         maps = score_scenes(engine, model.network, scenes, _WINDOW_STEP)
-    animal, ground = (
-        np.concatenate(
-            [
-                [],
-                *(
-                    found[kind(scene)[::_WINDOW_STEP, ::_WINDOW_STEP]]
-                    for scene, found in zip(scenes, maps, strict=True)
-                ),
-            ]
-        )
-        for kind in (boxed_windows, clear_windows)
-    )
-    return animal, ground
 
+    def scores_of(windows: Callable[[Scene], Array]) -> Array:
+        chosen = (windows(scene)[::_WINDOW_STEP, ::_WINDOW_STEP] for scene in scenes)
+        return np.concatenate([[], *(found[where] for found, where in zip(maps, chosen, strict=True))])
 
-def _plot(path: Path, truths: list[Truth], scores: Scores) -> None:
-    from matplotlib.figure import Figure
-
-    shown = truths[:12]
-    figure = Figure(figsize=(10, 1 + 2.2 * len(shown)), layout="constrained")
-    for axes, truth in zip(figure.subplots(len(shown), squeeze=False)[:, 0], shown, strict=True):
-        times, decision = truth.times[:-1], truth.decision
-        axes.plot(times, np.where(decision.known, truth.scores, np.nan), color="#20242a", linewidth=0.8, label="score")
-        bands = [
-            (truth.labels == PRESENT, 0, 1, "#cfe3f2", "labelled present"),
-            (decision.present, 0, 0.05, "#0072b2", "found"),
-            (~decision.known, 0, 0.05, "#828282", "unknown"),
-            (truth.counted & ~truth.right, 0.95, 1, "#d55e00", "wrong"),
-        ]
-        for where, low, high, colour, label in bands:
-            axes.fill_between(
-                times,
-                low,
-                high,
-                where=where,
-                color=colour,
-                step="post",
-                transform=axes.get_xaxis_transform(),
-                label=label,
-            )
-        axes.set(xlabel="Time (s)", ylabel="Log-odds", xlim=(0, truth.times[-1]))
-        axes.set_title(truth.name, loc="left", parse_math=False)
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False)
-    if scores.balanced_accuracy is not None:
-        figure.suptitle(f"Balanced frame accuracy {scores.balanced_accuracy:.3f}")
-    with replacing(path) as draft:
-        figure.savefig(draft, format="png", dpi=110)
+    return scores_of(boxed_windows), scores_of(clear_windows)

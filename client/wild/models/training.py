@@ -1,11 +1,12 @@
 """`wild train`: from labelled footage to a model."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal
 
 from pydantic import TypeAdapter, ValidationError
 
+from wild.arguments import Paths, as_paths, check_outputs
 from wild.progress import progress_bar
 from wild_kernels.engine import Engine
 from wild_kernels.training import paper
@@ -23,18 +24,16 @@ from wild_shared.model import TABLE_I, Model, Widths
 from wild_shared.settings import Analysis
 from wild_shared.video.index import VideoIndex, index_video
 
-Files = str | Path | Iterable[str | Path]
-
 
 def train(
-    videos: Files = (),
+    videos: Paths = (),
     *,
-    boxes: Files = (),
-    presence: Files = (),
+    boxes: Paths = (),
+    presence: Paths = (),
     box: Sequence[float] | None = None,
     frame: int = 0,
-    positives: Files = (),
-    negatives: Files = (),
+    positives: Paths = (),
+    negatives: Paths = (),
     start: Model | str | Path | None = None,
     recipe: Literal["default", "paper"] = "default",
     seed: int = 0,
@@ -58,9 +57,8 @@ def train(
     earlier = start if start is None or isinstance(start, Model) else Model.load(start)
     if earlier and widths:
         raise InputError("a model that is continued keeps its layer sizes; leave out --widths or --from")
-    inputs = [path for files in (videos, boxes, presence) for path in as_paths(files)]
-    if output and Path(output).resolve() in map(Path.resolve, inputs):
-        raise InputError(f"{output} is one of the inputs; choose another name for the model")
+    videos, boxes, presence = as_paths(videos), as_paths(boxes), as_paths(presence)
+    check_outputs([output], [*videos, *boxes, *presence])
 
     labelled = labelled_videos(videos, boxes, presence, required=box is None)
     if box is not None:
@@ -78,17 +76,13 @@ def train(
         raise LabelError("there is nothing to learn from; give a video with --boxes, or --positives and --negatives")
     course = Course(labelled, scenes, scale, earlier, recipe, seed, epochs, _widths(widths))
     with Engine(devices) as engine, progress_bar("Training", 1, show=progress) as bar:
-        model = learn(engine, course, bar.advance)
+        model = learn(engine, course, bar.advance, on_note)
     if output:
         model.save(output)
     return model
 
 
-def as_paths(files: Files | None) -> list[Path]:
-    return [Path(files)] if isinstance(files, str | Path) else [Path(file) for file in files or ()]
-
-
-def labelled_videos(videos: Files, boxes: Files, presence: Files, *, required: bool = True) -> list[LabelledVideo]:
+def labelled_videos(videos: Paths, boxes: Paths, presence: Paths, *, required: bool = True) -> list[LabelledVideo]:
     indexes = {path: _index(path) for path in as_paths(videos)}
     labels = read_labels(indexes, as_paths(boxes), as_paths(presence))
     if required and (unlabelled := [path for path in indexes if (labels[path].presence < 0).all()]):

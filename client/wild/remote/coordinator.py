@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Callable, Container, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from types import NoneType
@@ -13,12 +13,14 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from pydantic import ValidationError
 
+from wild.outcomes import Outcome
 from wild.progress import progress_bar
-from wild.remote.fetching import Outcome, fetch_video
+from wild.remote.fetching import fetch_video
 from wild.results.problems import update_problems
 from wild_client.backoff import Backoff
-from wild_client.connection import PATIENT, Connection, Unavailable
+from wild_client.connection import PATIENT, Connection, Refused, Unavailable
 from wild_client.options import DEFAULT_SERVER
+from wild_shared.commands import explain
 from wild_shared.errors import InputError, ServerError
 from wild_shared.files import file_sha256, replacing
 from wild_shared.protocol.base import MAX_WAIT_S, one_line
@@ -211,6 +213,19 @@ class Coordinator:
             else:
                 self._has_answered = True
                 return result
+
+
+@contextmanager
+def noting_failure(errors: dict[str, str], name: str) -> Iterator[None]:
+    """Around the sending of one file: what is wrong with that file alone goes to `errors`."""
+    try:
+        yield
+    except ValidationError:
+        errors[name] = "its path is too long or is not Unicode; rename the file"
+    except (InputError, OSError, Refused) as error:
+        if isinstance(error, Refused) and error.shuts_out:
+            raise
+        errors[name] = explain(error)
 
 
 def in_parallel(work: Callable[[Any], T], items: Iterable[Any]) -> list[T]:

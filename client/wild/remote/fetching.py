@@ -1,11 +1,10 @@
 """Bringing one video's results from a coordinator into its folder."""
 
-import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from wild.outcomes import Outcome
 from wild.results.folders import ResultFolder
 from wild_client.connection import Refused
 from wild_shared.commands import explain
@@ -16,19 +15,9 @@ from wild_shared.results.outputs import RECORD_FILE, RESULT_FILES, SCAN_FILE
 from wild_shared.results.series import Series
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """What became of one file. One whose units did not all succeed has both a folder and an error."""
-
-    name: str
-    folder: Path | None = None
-    notes: list[str] = field(default_factory=list)
-    error: str | None = None
-
-
 def fetch_video(download: Callable[[str, Path], None], video: JobVideo, output: Path, source: Path | None) -> Outcome:
     """`source` is the footage on this machine, if it is known."""
-    folder = output / video.name
+    folder = ResultFolder(output / video.name, source)
     try:
         if video.problem:
             raise InputError(video.problem)
@@ -41,13 +30,14 @@ def fetch_video(download: Callable[[str, Path], None], video: JobVideo, output: 
         series = Series.from_bytes(contents[SCAN_FILE])
         if video.validated == video.units and not series.features["decoded"].any():
             raise InputError("no frame of the file can be decoded; copy it from the camera again")
-        ResultFolder(folder, source).claim(series.scan)
-        (folder / RECORD_FILE).unlink(missing_ok=True)
+        folder.claim(series.scan)
+        (folder.path / RECORD_FILE).unlink(missing_ok=True)
         for name, content in contents.items():
-            write_file(folder / name, content)
+            write_file(folder.path / name, content)
+        notes, events = folder.findings()
     except (InputError, OSError, Refused) as error:
-        return Outcome(video.name, error=explain(error))
-    return Outcome(video.name, folder, json.loads(contents[RECORD_FILE])["notes"], _shortfall(video))
+        return Outcome(video.name, source, error=explain(error))
+    return Outcome(video.name, source, folder.path, notes, _shortfall(video), events_csv=events)
 
 
 def _shortfall(video: JobVideo) -> str | None:

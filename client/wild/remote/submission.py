@@ -1,20 +1,19 @@
 """`wild submit`: from footage to jobs on a coordinator, and back to folders of results."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from pydantic import ValidationError
 
+from wild.arguments import Paths, as_paths
+from wild.outcomes import Outcome, Summary
 from wild.progress import progress_bar
-from wild.remote.coordinator import Coordinator, in_parallel
-from wild.remote.fetching import Outcome
+from wild.recipes import Recipe, recipes_for
+from wild.remote.coordinator import Coordinator, in_parallel, noting_failure
 from wild.results.problems import update_problems
-from wild.scanning.recipes import Recipe, recipes_for
-from wild_client.connection import Refused
-from wild_shared.commands import explain
 from wild_shared.errors import InputError
 from wild_shared.model import Model
 from wild_shared.protocol.base import MAX_JOB_VIDEOS, one_line
@@ -26,26 +25,20 @@ from wild_shared.sources import Source, find_sources
 
 
 @dataclass(frozen=True)
-class Submission:
+class Submission(Summary):
+    """Its outcomes are of the files that failed and, after waiting, of those that did not."""
+
     jobs: list[Job]
     """One for each deployment, and the earlier ones that already hold some of the files."""
-    outcomes: list[Outcome]
-    """The files that failed and, after waiting, those that did not."""
-    skipped: list[Path] = field(default_factory=list)
-    """Files in the folders that are not footage."""
 
     @property
     def job(self) -> Job | None:
         """The newest; None if no file could be used."""
         return max(self.jobs, key=lambda job: job.id, default=None)
 
-    @property
-    def failed(self) -> list[Outcome]:
-        return [outcome for outcome in self.outcomes if outcome.error]
-
 
 def submit(
-    paths: str | Path | Iterable[str | Path],
+    paths: Paths,
     model: Model | str | Path | None,
     output: str | Path | None = None,
     *,
@@ -68,11 +61,11 @@ def submit(
     not stop the others. Calling again uploads and scans nothing twice.
     """
     model = Model.load(model) if isinstance(model, str | Path) else model
-    given = [paths] if isinstance(paths, str | Path) else list(paths)
+    given = as_paths(paths)
     sources, skipped = ([], []) if in_place and given else find_sources(given, Path(output) if output else None)
     if len(sources) > MAX_JOB_VIDEOS:
         raise InputError(f"{len(sources):,} files are over the limit of {MAX_JOB_VIDEOS:,} a job; submit fewer")
-    title = one_line(name or Path(given[0]).resolve().name or "job", 100)
+    title = one_line(name or given[0].resolve().name or "job", 100)
     choices = {"name": title, "audience": audience, "replication": replication, "unit_frames": unit_frames}
     try:
         options = JobOptions.model_validate(choices | {"analysis": Analysis.of(**analysis)})
@@ -82,7 +75,7 @@ def submit(
         errors: dict[str, str] = {}
         held: dict[str, NewVideo] = {}
         if in_place:
-            listing = lab.use_archive(map(str, given))
+            listing = lab.use_archive(map(Path.as_posix, given))
             held, errors = {video.name: video for video in listing.videos}, dict(listing.unusable)
             sources, skipped = [Source(Path(listing.root, n), n) for n in held], list(map(Path, listing.skipped))
         recipes = recipes_for(sources, model, options.analysis, deployments)
@@ -103,7 +96,7 @@ def submit(
             jobs.append(job)
     if output is not None:
         update_problems(Path(output), {name: outcome.error for name, outcome in outcomes.items()})
-    return Submission(jobs, [outcomes[name] for name in sorted(outcomes)], skipped)
+    return Submission([outcomes[name] for name in sorted(outcomes)], skipped, jobs)
 
 
 def _send(
@@ -119,17 +112,10 @@ def _send(
             bar.advance(share - shown)
             shown = share
 
-        try:
+        with noting_failure(errors, source.name):
             video = video or NewVideo(name=source.name, sha256=lab.upload(source.path, advance))
             lab.index(video.sha256)
-        except ValidationError:
-            errors[source.name] = "its path is too long or is not Unicode; rename the file"
-        except (InputError, OSError, Refused) as error:
-            if isinstance(error, Refused) and error.shuts_out:
-                raise
-            errors[source.name] = explain(error)
-        finally:
-            advance(1)
+        advance(1)
         return video
 
     with progress_bar("Indexing" if held else "Uploading", len(sources), show=progress) as bar:

@@ -5,10 +5,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from wild.progress import progress_bar
-from wild.remote.coordinator import Coordinator, in_parallel
-from wild.results.folders import ResultFolder
-from wild_client.connection import Refused
-from wild_shared.commands import explain
+from wild.remote.coordinator import Coordinator, in_parallel, noting_failure
+from wild.results.stored import StoredResults
 from wild_shared.errors import InputError, ResultError
 from wild_shared.model import Model
 from wild_shared.protocol.base import MAX_JOB_VIDEOS, one_line
@@ -23,30 +21,25 @@ def upload_results(
 ) -> tuple[list[Job], dict[str, str]]:
     """A job for each set of analysis options, and the cause for each video that could not be used."""
     network = Model.load(model).network.digest
-    folders = sorted(record.parent for record in results.rglob(RECORD_FILE))
-    if not 0 < len(folders) <= MAX_JOB_VIDEOS:
-        raise InputError(
-            f"{results} holds {len(folders):,} results; name a -o folder of `wild detect` with 1 to {MAX_JOB_VIDEOS:,}"
-        )
-    model_hash, failures = lab.upload(model), {}
+    stored = StoredResults(results, footage)
+    if not 0 < len(stored.names) <= MAX_JOB_VIDEOS:
+        raise InputError(f"{results} holds {len(stored.names):,} results; name a folder with 1 to {MAX_JOB_VIDEOS:,}")
+    model_hash, failures = lab.upload(model), dict[str, str]()
 
-    def send(folder: Path) -> tuple[Analysis, ScannedVideo] | None:
-        below = folder.relative_to(results).as_posix() if folder != results else results.resolve().name
-        try:
-            analysis, video = _analysis(folder, network), _footage(folder, footage / below if footage else None)
-            return analysis, ScannedVideo(name=below, sha256=lab.upload(video), scan=lab.upload(folder / SCAN_FILE))
-        except (InputError, OSError, ValueError, Refused) as error:
-            if isinstance(error, Refused) and error.shuts_out:
-                raise
-            bad_name = isinstance(error, ValueError)
-            failures[below] = "its path is too long or is not Unicode; rename it" if bad_name else explain(error)
-            return None
-        finally:
-            bar.advance()
+    def send(name: str) -> tuple[Analysis, ScannedVideo] | None:
+        sent = None
+        with noting_failure(failures, name):
+            analysis, video = _analysis(stored.read(name, RECORD_FILE), network), stored.source(name)
+            if video is None or not video.is_file():
+                raise InputError(f"its footage is not at {video or 'a known place'}; give its folder with --footage")
+            scan = stored.root / name / SCAN_FILE
+            sent = analysis, ScannedVideo(name=name, sha256=lab.upload(video), scan=lab.upload(scan))
+        bar.advance()
+        return sent
 
     alike = defaultdict(list)
-    with progress_bar("Uploading", len(folders), show=True) as bar:
-        for analysis, video in filter(None, in_parallel(send, folders)):
+    with progress_bar("Uploading", len(stored.names)) as bar:
+        for analysis, video in filter(None, in_parallel(send, stored.names)):
             alike[analysis].append(video)
     title = one_line(name or results.resolve().name or "results", 100)
     jobs = [
@@ -57,19 +50,12 @@ def upload_results(
     return jobs, dict(sorted(failures.items()))
 
 
-def _analysis(folder: Path, network: str) -> Analysis:
+def _analysis(content: bytes, network: str) -> Analysis:
     try:
-        record = json.loads((folder / RECORD_FILE).read_bytes())
+        record = json.loads(content)
         analysis, scanned_with = Analysis.model_validate(record["analysis"]), record["scan"]["network"]
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise ResultError(f"its {RECORD_FILE} has been changed; run `wild detect` again") from error
     if scanned_with != network:
         raise ResultError("it was scanned with another model; give that one with --model")
     return analysis
-
-
-def _footage(folder: Path, moved: Path | None) -> Path:
-    video = moved or ResultFolder(folder, None).recorded_source()
-    if video is None or not video.is_file():
-        raise InputError(f"its footage is not at {video or 'a known place'}; give its folder with --footage")
-    return video

@@ -8,15 +8,15 @@ from pathlib import Path
 
 from wild_shared.errors import InputError, ResultError
 from wild_shared.files import sha256, write_file
-from wild_shared.results.events import Event, Kind
 from wild_shared.results.features import ScanResult
-from wild_shared.results.outputs import RECORD_FILE, RESULT_FILES, SCAN_FILE, Findings
+from wild_shared.results.outputs import RECORD_FILE, RESULT_FILES, SCAN_FILE
 from wild_shared.results.series import Scan, Series
 from wild_shared.season.recordings import read_events
 from wild_shared.video.spans import Span
 
 _OWNER = ".source.json"
 _UNITS = ".units"
+EVENTS_FILE = "events.csv"
 HEATMAP = "heatmap.mp4"
 
 
@@ -26,23 +26,22 @@ class ResultFolder:
     source: Path | None
     """None if the footage is not on this machine."""
 
-    def recorded_source(self) -> Path | None:
-        path = self._owner().get("path")
-        return Path(path) if isinstance(path, str) else None
-
     def answers(self, question: str) -> bool:
         """Whether a scan for `question` was finished, and the source's size and date are as they were."""
-        return self._owner().items() >= self._identity(question).items() and (self.path / SCAN_FILE).exists()
+        return _owner(self.path).items() >= self._identity(question).items() and (self.path / SCAN_FILE).exists()
 
-    def finished(self, question: str, decision: str) -> Findings | None:
-        """What the results say, if they are whole, answer `question`, and were written under `decision`."""
+    def finished(self, question: str, decision: str) -> bool:
+        """Whether the results are whole, answer `question`, and were written under `decision`."""
         whole = all((self.path / name).exists() for name in RESULT_FILES)
-        if whole and self._owner() == self._identity(question) | {"decision": decision}:
-            with suppress(OSError, ResultError, ValueError, KeyError):
-                rows = read_events((self.path / "events.csv").read_bytes())
-                notes = json.loads((self.path / RECORD_FILE).read_bytes())["notes"]
-                return Findings([Event(Kind(row.kind), *row[1:]) for row in rows], notes)
-        return None
+        if whole and _owner(self.path) == self._identity(question) | {"decision": decision}:
+            with suppress(OSError, ResultError, ValueError, KeyError, TypeError):
+                notes, events = self.findings()
+                return isinstance(notes, list) and bool(read_events(events))
+        return False
+
+    def findings(self) -> tuple[list[str], bytes]:
+        """The notes, and the content of events.csv."""
+        return json.loads((self.path / RECORD_FILE).read_bytes())["notes"], (self.path / EVENTS_FILE).read_bytes()
 
     def unchanged_series(self, question: str) -> Series | None:
         """The stored series, if the folder `answers` the question."""
@@ -55,7 +54,7 @@ class ResultFolder:
         """
         if self.path.is_file():
             raise InputError(f"{self.path} is a file, so the results cannot go there; choose another -o folder")
-        stored, owner = self._stored_series(), self.recorded_source()
+        stored, owner = self._stored_series(), recorded_source(self.path)
         own = self.source is not None and owner == self.source
         if stored and not own and stored.scan.footage != scan.footage:
             whose = owner or "other footage"
@@ -69,7 +68,7 @@ class ResultFolder:
 
     def mark(self, question: str | None, decision: str | None = None) -> None:
         """Record the source and, once there are results, the question that they answer and how they were decided."""
-        identity = self._identity(question) if self.source else self._owner() | {"question": None}
+        identity = self._identity(question) if self.source else _owner(self.path) | {"question": None}
         write_file(self.path / _OWNER, json.dumps(identity | {"decision": decision}).encode())
         if question:
             shutil.rmtree(self.path / _UNITS, ignore_errors=True)
@@ -91,12 +90,18 @@ class ResultFolder:
         status = self.source.stat()
         return {"path": str(self.source), "size": status.st_size, "modified": status.st_mtime_ns, "question": question}
 
-    def _owner(self) -> dict[str, object]:
-        with suppress(OSError, ValueError, TypeError):
-            return dict(json.loads((self.path / _OWNER).read_bytes()))
-        return {}
-
     def _stored_series(self) -> Series | None:
         with suppress(OSError, ResultError):
             return Series.from_bytes((self.path / SCAN_FILE).read_bytes())
         return None
+
+
+def recorded_source(folder: str | Path) -> Path | None:
+    path = _owner(folder).get("path")
+    return Path(path) if isinstance(path, str) else None
+
+
+def _owner(folder: str | Path) -> dict[str, object]:
+    with suppress(OSError, ValueError, TypeError), open(f"{folder}/{_OWNER}", "rb") as file:  # noqa: PTH123
+        return dict(json.load(file))
+    return {}

@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import av
-from pydantic import ValidationError
 
+from wild.arguments import check_outputs
 from wild.results.stored import StoredResults
 from wild.results.thumbnails import thumbnails as film_thumbnails
 from wild_shared.errors import InputError
 from wild_shared.files import write_file
-from wild_shared.records import first_problem
 from wild_shared.season.deployments import read_deployments, read_starts
 from wild_shared.season.page import Shot, render_page
 from wild_shared.season.placing import ReportOptions
@@ -42,9 +41,7 @@ def report(
     made = Report.of(stored.recordings(), chosen, stored.root)
     if output:
         targets = {table: Path(output, f"{table}.csv") for table in TABLES}
-        for table in filter(None, (deployments, starts)):
-            if Path(table).resolve() in map(Path.resolve, targets.values()):
-                raise InputError(f"the report would replace {table}; rename it, or choose another -o folder")
+        check_outputs(targets.values(), [deployments, starts])
         for table, target in targets.items():
             write_file(target, made.csv(table))
         write_file(Path(output, PAGE), render_page(made, partial(_shoot, stored, made) if thumbnails else None))
@@ -56,12 +53,7 @@ def report_options(
 ) -> ReportOptions:
     """From a user's tables and values, of which None is the default. Raises InputError for a bad one."""
     tables = {"deployments": read_deployments(deployments).rows, "starts": read_starts(starts) if starts else {}}
-    try:
-        return ReportOptions.model_validate(
-            tables | {key: value for key, value in options.items() if value is not None}
-        )
-    except ValidationError as error:
-        raise InputError(first_problem(error)) from error
+    return ReportOptions.of(**tables, **{key: value for key, value in options.items() if value is not None})
 
 
 def _shoot(stored: StoredResults, made: Report, shots: Sequence[Shot]) -> dict[Shot, bytes]:

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from wild.results.folders import ResultFolder
+from wild.results.folders import EVENTS_FILE, recorded_source
 from wild.results.problems import PROBLEMS_FILE, read_problems
 from wild_shared.commands import explain
 from wild_shared.errors import InputError
 from wild_shared.results.outputs import RECORD_FILE, SCAN_FILE
-from wild_shared.season.recordings import Recording, read_recording
+from wild_shared.results.series import Series
+from wild_shared.season.recordings import EventRow, Recording, read_events, read_recording
 from wild_shared.sources import absolute
 
 T = TypeVar("T")
@@ -34,24 +35,31 @@ class StoredResults:
         if not self.names and not self.problems:
             raise InputError(f"{folder} holds no results; name the -o folder of `wild detect` or `wild fetch`")
 
-    def each(self, read: Callable[[str, Path], T]) -> Iterator[T]:
-        """What `read` makes of each name and its folder. Where it fails, the cause goes to `problems`."""
+    def each(self, read: Callable[[str], T]) -> Iterator[T]:
+        """What `read` makes of each name. Where it fails, the cause goes to `problems`."""
         for name in self.names:
             try:
-                yield read(name, self.root / name)
+                yield read(name)
             except (InputError, OSError) as error:
                 self.problems[name] = explain(error)
 
+    def read(self, name: str, file: str) -> bytes:
+        with open(f"{self.root}/{name}/{file}", "rb", buffering=0) as content:  # noqa: PTH123 - twice as fast
+            return content.read()
+
+    def events(self, name: str) -> list[EventRow]:
+        return read_events(self.read(name, EVENTS_FILE))
+
+    def series(self, name: str) -> Series:
+        return Series.from_bytes(self.read(name, SCAN_FILE))
+
     def recordings(self) -> list[Recording]:
         """Of every file, also those that failed."""
-
-        def read(name: str, folder: Path) -> Recording:
-            return read_recording(name, (folder / RECORD_FILE).read_bytes(), (folder / "events.csv").read_bytes())
-
-        return [*self.each(read), *(Recording(name, problem=cause) for name, cause in self.problems.items())]
+        whole = self.each(lambda name: read_recording(name, self.read(name, RECORD_FILE), self.read(name, EVENTS_FILE)))
+        return [*whole, *(Recording(name, problem=cause) for name, cause in self.problems.items())]
 
     def source(self, name: str) -> Path | None:
-        return self._footage / name if self._footage else ResultFolder(self.root / name, None).recorded_source()
+        return self._footage / name if self._footage else recorded_source(f"{self.root}/{name}")
 
     def _walk(self) -> dict[str, str]:
         """Fills `names`, and returns why other files have no results."""
@@ -61,10 +69,11 @@ class StoredResults:
             problems |= {name[len(lead) :]: why for name, why in read_problems(above).items() if name.startswith(lead)}
         for parent, folders, files in os.walk(self.root):
             name = Path(parent).relative_to(self.root).as_posix()
-            if RECORD_FILE in files:
-                self.names.append(name)
-                folders.clear()
-            elif SCAN_FILE in files or ResultFolder(Path(parent), None).recorded_source():
+            # Most folders are results, and are known by one look for their record.
+            done = {folder for folder in folders if os.access(f"{parent}/{folder}/{RECORD_FILE}", os.F_OK)}
+            self.names += (f"{name}/{folder}".removeprefix("./") for folder in done)
+            folders[:] = set(folders) - done
+            if SCAN_FILE in files or recorded_source(parent):
                 problems.setdefault(name, "its scan is unfinished; run `wild detect` again")
             elif PROBLEMS_FILE in files and name != ".":
                 problems |= {f"{name}/{own}": why for own, why in read_problems(Path(parent)).items()}

@@ -6,13 +6,13 @@ from contextlib import ExitStack, chdir, closing
 from importlib.util import find_spec
 from pathlib import Path
 
+from wild.outcomes import Outcome
 from wild.processes import Tell, serve
+from wild.recipes import recipes_for
 from wild.results.folders import ResultFolder
 from wild.scanning.crews import Crashed, Crew, LocalCrew
 from wild.scanning.estimates import Estimator
 from wild.scanning.files import FileScanner
-from wild.scanning.outcomes import Outcome
-from wild.scanning.recipes import recipes_for
 from wild.scanning.request import Request
 from wild_shared.commands import explain
 from wild_shared.errors import Cancelled, InputError, WildError

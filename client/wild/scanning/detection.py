@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from wild.arguments import Paths, as_paths
+from wild.outcomes import Outcome, Summary
 from wild.processes import hired
 from wild.progress import Bar, print_note, progress_bar
 from wild.results.problems import update_problems
-from wild.scanning.outcomes import Outcome, Summary
 from wild.scanning.request import Request
 from wild_shared.errors import DeviceError
 

@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from wild.outcomes import Estimate, Outcome
+from wild.recipes import Recipe
 from wild.results.folders import ResultFolder
 from wild.scanning.footage import Footage
-from wild.scanning.outcomes import Estimate, Outcome
-from wild.scanning.recipes import Recipe
 from wild.scanning.request import Request
 from wild_kernels.engine import Engine
 from wild_shared.errors import DeviceError

@@ -1,23 +1,22 @@
 """From one file to its folder of results: plan its units, have a crew scan those that are missing, and merge."""
 
-import pickle
 from collections.abc import Callable
 from concurrent.futures import Executor, Future, wait
 from dataclasses import dataclass
 from typing import Any
 
+from wild.outcomes import Outcome
 from wild.processes import Tell
+from wild.recipes import Recipe
 from wild.results.folders import HEATMAP, ResultFolder
 from wild.scanning.crews import Crew
 from wild.scanning.footage import Footage
-from wild.scanning.outcomes import Outcome
-from wild.scanning.recipes import Recipe
 from wild.scanning.request import Request
 from wild_kernels.scanning.heatmap import heatmap_writer
 from wild_kernels.scanning.unit import Observer
 from wild_shared.errors import InputError
 from wild_shared.results.features import ScanResult
-from wild_shared.results.outputs import Findings, write_results
+from wild_shared.results.outputs import write_results
 from wild_shared.results.series import Scan, Series, merge
 from wild_shared.sources import Source
 from wild_shared.video.spans import Span, widen
@@ -41,14 +40,13 @@ class FileScanner:
     tell: Tell
 
     def detect(self, source: Source, folder: ResultFolder, recipe: Recipe) -> Outcome:
-        findings = None if self.request.heatmap else folder.finished(recipe.question, recipe.decision)
-        findings, scanned = (findings, 0) if findings else self._renew(source, folder, recipe)
-        error = _PARTLY_CRASHED if self.request.avoided else None
-        events = pickle.dumps(findings.events)
-        return Outcome(source.name, source.path, folder.path, findings.notes, error, scanned, packed_events=events)
+        finished = not self.request.heatmap and folder.finished(recipe.question, recipe.decision)
+        scanned = 0 if finished else self._renew(source, folder, recipe)
+        (notes, events), error = folder.findings(), _PARTLY_CRASHED if self.request.avoided else None
+        return Outcome(source.name, source.path, folder.path, notes, error, scanned, events_csv=events)
 
-    def _renew(self, source: Source, folder: ResultFolder, recipe: Recipe) -> tuple[Findings, int]:
-        """Also returns how many frames had to be scanned."""
+    def _renew(self, source: Source, folder: ResultFolder, recipe: Recipe) -> int:
+        """Returns how many frames had to be scanned."""
         model, options, scanned = recipe.model, recipe.analysis, 0
         series = None if self.request.heatmap else folder.unchanged_series(recipe.question)
         if series is None:
@@ -61,10 +59,10 @@ class FileScanner:
         options.check_fit(series.scan.width, series.scan.height, model.scale)
         if not scanned:
             folder.mark(recipe.question)  # an interruption must not leave new results under the old decision
-        findings = write_results(folder.path, source.name, series, model, options)
+        write_results(folder.path, source.name, series, model, options)
         if not self.request.avoided:
             folder.mark(recipe.question, recipe.decision)
-        return findings, scanned
+        return scanned
 
     def _scan(self, name: str, folder: ResultFolder, recipe: Recipe, footage: Footage, scan: Scan) -> Series:
         crew, avoided, index = self.crew, self.request.avoided, footage.index

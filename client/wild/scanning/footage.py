@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from wild.scanning.recipes import Recipe
+from wild.recipes import Recipe
 from wild_shared.model import Network
 from wild_shared.records import Array
 from wild_shared.settings import ScanSettings

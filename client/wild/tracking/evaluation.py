@@ -1,6 +1,5 @@
 """`wild evaluate-tracker`: one-pass precision and success on labelled sequences."""
 
-import io
 import json
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -10,10 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from wild.progress import progress_bar
+from wild.tracking.plots import draw_curves
 from wild_kernels.tracking.backbones import Backbone, backbone_source, load_backbone
 from wild_kernels.tracking.frames import Frame, clipped, from_box, grown, to_box
 from wild_kernels.tracking.methods import check_backbone, cores_for_the_backbone, start_tracker
-from wild_kernels.tracking.scoring import DISTANCES, OVERLAPS, Curves
+from wild_kernels.tracking.scoring import Curves
 from wild_kernels.tracking.sequences import LabelledSequence, find_truths, read_sequence, sequence_name
 from wild_kernels.tracking.unit import as_row
 from wild_shared.commands import explain
@@ -151,24 +151,4 @@ def _write_plots(folder: Path, groups: Mapping[str, Mapping[str, list[Run]]]) ->
             curves = {method: Curves.mean([run.curves for run in own[name]]) for method, own in groups.items()}
             ending = "".join(letter if letter.isalnum() else "_" for letter in attribute[:40])
             title = f"{attribute or 'All sequences'} ({len(runs)})"
-            write_file(folder / (f"plots-{ending}.png" if ending else "plots.png"), _plots(title, curves))
-
-
-def _plots(title: str, curves: Mapping[str, Curves]) -> bytes:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(10, 4.2), layout="constrained")
-    figure.suptitle(title, parse_math=False)
-    precision, success = figure.subplots(1, 2)
-    for (method, each), style in zip(curves.items(), ("-", "--", "-.", ":"), strict=False):
-        precision.plot(DISTANCES, each.precisions, style, label=f"{method} [{each.precision:.3f}]")
-        success.plot(OVERLAPS, each.successes, style, label=f"{method} [{each.auc:.3f}]")
-    precision.set(title="Precision plot [at 20 px]", xlabel="Location error threshold (px)", ylabel="Precision")
-    success.set(title="Success plot [AUC]", xlabel="Overlap threshold", ylabel="Success rate")
-    for chart, corner in ((precision, "lower right"), (success, "lower left")):
-        chart.set(xmargin=0, ylim=(0, 1.02))
-        chart.grid(color="0.9")
-        chart.legend(loc=corner)
-    content = io.BytesIO()
-    figure.savefig(content, format="png", dpi=110)
-    return content.getvalue()
+            write_file(folder / (f"plots-{ending}.png" if ending else "plots.png"), draw_curves(title, curves))

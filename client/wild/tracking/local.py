@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from wild.arguments import File, check_outputs
 from wild.progress import progress_bar
-from wild.tracking.files import File, check_outputs
 from wild_kernels.tracking.backbones import backbone_source, load_backbone
 from wild_kernels.tracking.drawing import draw_trajectory, write_film
 from wild_kernels.tracking.motion import Motion
@@ -37,7 +37,7 @@ def track(
     folder. With `output`, a call that was interrupted goes on where it stopped.
     """
     path, settings = Path(video), TrackSettings.of(box=tuple(box), **options)
-    check_outputs(path, output, picture, film, motion)
+    check_outputs([output, picture, film, motion], [path], "the name of the video")
     saved = Path(output).with_name(f".{Path(output).name}.checkpoint") if output else None
     checkpoint = None
     if saved:

@@ -8,9 +8,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from wild.arguments import File, check_outputs
 from wild.progress import progress_bar
 from wild.remote.coordinator import Coordinator
-from wild.tracking.files import File, check_outputs
 from wild_shared.errors import InputError
 from wild_shared.files import replacing
 from wild_shared.protocol.base import one_line
@@ -37,7 +37,7 @@ def submit_track(
     """`wild.track` as a job, which is waited for if any file is named. Calling again takes up the same job."""
     path, settings = Path(video), TrackSettings.of(box=tuple(box), **options)
     wanted = {"track.csv": output, "track.png": picture, "track.mp4": film, "motion.csv": motion}
-    check_outputs(path, *wanted.values())
+    check_outputs(wanted.values(), [path], "the name of the video")
     with Coordinator(server, token, on_note) as lab:
         with progress_bar("Uploading", 1, show=progress) as bar:
             footage = NewVideo(name=one_line(path.name, 100), sha256=lab.upload(path, lambda n: bar.update(done=n)))

@@ -1,6 +1,5 @@
-"""What became of each file of a batch. Nothing heavy is loaded here: the command only waits for its worker."""
+"""What became of each file of a batch. Nothing heavy is loaded here, as `wild detect` only waits for its child."""
 
-import pickle
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -25,19 +24,24 @@ class Outcome:
     """What became of one file. One that was only partly scanned has both results and an error."""
 
     name: str
-    source: Path
-    folder: Path
+    source: Path | None = None
+    """None if the footage is not on this machine."""
+    folder: Path | None = None
     notes: list[str] = field(default_factory=list)
     error: str | None = None
     scanned: int = 0
-    """Frames scanned in this run; 0 if an earlier scan still held."""
+    """Frames that `detect` scanned in this run; 0 if an earlier scan still held."""
     estimate: Estimate | None = None
     """In a dry run, for a file that is still to be scanned."""
-    packed_events: bytes = field(default=pickle.dumps([]), repr=False)
+    events_csv: bytes = field(default=b"", repr=False)
 
     @cached_property
     def events(self) -> "list[Event]":
-        return list(pickle.loads(self.packed_events))
+        """As in events.csv. Times are NaN if the footage has none."""
+        from wild_shared.results.events import Event, Kind
+        from wild_shared.season.recordings import read_events
+
+        return [Event(Kind(row.kind), *row[1:]) for row in read_events(self.events_csv)]
 
 
 @dataclass(frozen=True)
