@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 import wild
 from databases import KINDS, new_database
 from footage import NEST_SIZE
+from served import served
 from wild.demo.scene import NestScene
 from wild_kernels.devices import list_devices
 from wild_kernels.engine import Engine
@@ -42,6 +43,12 @@ def database(request):
     """What to give `Site` or `--database`, for each kind of database in turn."""
     with new_database(request.param) as url:
         yield url
+
+
+@pytest.fixture
+def api(tmp_path, database):
+    with served(tmp_path / "data", database) as opened:
+        yield opened
 
 
 @pytest.fixture

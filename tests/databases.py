@@ -9,6 +9,7 @@ import pytest
 import sqlalchemy as sa
 
 KINDS = ("sqlite", "postgres")
+sqlite_only = pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 
 
 @contextmanager

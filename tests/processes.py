@@ -40,7 +40,7 @@ class Cluster:
     """Ends every process that it started when its `with` block does."""
 
     def __init__(self, folder, house=False, options=(), database=None):
-        self.database, self.options = database, (*options, *(["--database", database] if database else []))
+        self.database, self.options = database, options
         self.folder, self.data, self.house = folder, folder / "server", house
         self.processes, self.tokens, self.port = {}, {}, 0
 
@@ -56,6 +56,11 @@ class Cluster:
     def address(self):
         return f"http://127.0.0.1:{self.port}"
 
+    @property
+    def site(self):
+        """The options that name the coordinator's data to `wild-server`."""
+        return ["--data", self.data, *(["--database", self.database] if self.database else [])]
+
     def start(self, name, package, *arguments):
         with (self.folder / f"{name}.log").open("ab") as log:
             line = command(package, *arguments)
@@ -67,9 +72,7 @@ class Cluster:
 
     def start_server(self):
         house = [] if self.house else ["--no-house"]
-        server = self.start(
-            "server", "wild_server", "serve", "--data", self.data, "--port", self.port, *house, *self.options
-        )
+        server = self.start("server", "wild_server", "serve", *self.site, "--port", self.port, *house, *self.options)
         if not self.port:
             until(lambda: "Data is in" in self.output("server") or server.poll() is not None)
             self.port = int(self.output("server").split("Listening on http://127.0.0.1:")[1].split()[0])

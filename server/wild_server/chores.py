@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from functools import partial
 
 from wild_server.footage.slicing import remove_idle_slices
+from wild_server.jobs.backlog import merge_finished
 from wild_server.jobs.pulse import take_pulse
-from wild_server.jobs.results import merge_finished
 from wild_server.scheduling.sweeps import sweep
 from wild_server.site import Site
 from wild_server.storage.catalogue import collect

@@ -93,7 +93,7 @@ def test_strays_and_stale_uploads_are_collected_but_not_during_a_backup(lab):
     lab.submit(1)
     used, unused = set(lab.site.files), lab.upload(b"never used")
     with drafted(lab.site, b"left by a crash") as stray:
-        lab.site.files.adopt(*stray)
+        pass
     with removal_lock(lab.site):
         collect(lab.site, strays=True)
     assert set(lab.site.files) == {*used, unused, stray.digest}

@@ -18,6 +18,6 @@ def inputs(tmp_path_factory):
 
 
 @pytest.fixture
-def cluster(tmp_path):
-    with Cluster(tmp_path) as running:
+def cluster(tmp_path, database):
+    with Cluster(tmp_path, database=database) as running:
         yield running

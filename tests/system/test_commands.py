@@ -5,6 +5,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
+from databases import sqlite_only
 from processes import run, until
 from wild.cli import app as wild_app
 from wild_client.cli import app as client_app
@@ -59,7 +60,7 @@ def test_a_researcher_shares_cancels_and_deletes_a_job(cluster, inputs):
 
 
 def test_an_admin_runs_access_from_the_command_line_while_the_coordinator_serves(cluster, tmp_path):
-    data, server = ["--data", cluster.data], ["--server", cluster.address]
+    data, server = cluster.site, ["--server", cluster.address]
     one, two = (["--data", tmp_path / name] for name in ("one", "two"))
     code = invoke(server_app, "invite", *data).strip()
     invoke(server_app, "revoke", "--invitation", 1, *data)
@@ -82,6 +83,7 @@ def test_an_admin_runs_access_from_the_command_line_while_the_coordinator_serves
     assert "wren: 0 units" in invoke(client_app, "status", *one)
 
 
+@sqlite_only
 def test_a_port_in_use_is_one_line(cluster, tmp_path):
     done = run("wild_server", "serve", "--port", cluster.port, "--data", tmp_path / "second")
 

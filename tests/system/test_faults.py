@@ -8,9 +8,11 @@ import time
 from contextlib import closing
 
 import psutil
+import psycopg
 import pytest
 
 import wild
+from databases import sqlite_only
 from footage import write_clip
 from processes import run, until
 from wild_shared.errors import ServerError
@@ -25,7 +27,8 @@ def series(folder):
 
 
 def query(cluster, statement):
-    with closing(sqlite3.connect(cluster.data / "wildgrid.db", timeout=60)) as db:
+    file = cluster.data / "wildgrid.db"
+    with closing(psycopg.connect(cluster.database) if cluster.database else sqlite3.connect(file, timeout=60)) as db:
         return db.execute(statement).fetchall()
 
 
@@ -76,6 +79,7 @@ def fill_disk(process, full=True):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="sets the limits of a running process")
+@sqlite_only
 def test_a_coordinator_with_a_full_disk_acknowledges_nothing_and_then_recovers(cluster, inputs, tmp_path):
     submit(cluster, inputs)
     cluster.start_volunteer("house", "house", config="mbit_per_s = 0.03")
@@ -94,6 +98,7 @@ def test_a_coordinator_with_a_full_disk_acknowledges_nothing_and_then_recovers(c
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="sets the limits of a running process")
+@sqlite_only
 def test_a_volunteer_with_a_full_disk_gives_its_work_back_and_then_recovers(cluster, inputs, tmp_path):
     volunteer = cluster.start_volunteer("house", "house")
     until(lambda: query(cluster, "SELECT 1 FROM machines"))
@@ -107,6 +112,7 @@ def test_a_volunteer_with_a_full_disk_gives_its_work_back_and_then_recovers(clus
     assert not query(cluster, "SELECT 1 FROM attempts WHERE state = 'error'")
 
 
+@sqlite_only
 def test_a_backup_made_in_mid_job_is_restored_and_finished(cluster, inputs, tmp_path):
     submit(cluster, inputs)
     cluster.start_volunteer("house", "house", config="mbit_per_s = 0.05")

@@ -6,6 +6,7 @@ import signal
 import psutil
 
 import wild
+from databases import sqlite_only
 from footage import real
 from processes import Cluster, run, until
 from wild_shared.results.outputs import RESULT_FILES
@@ -24,7 +25,7 @@ def test_one_volunteer_validates_nothing_and_a_second_gives_the_bytes_of_detect(
         assert lab.job(1).validated == 0
     assert "Waiting for a second volunteer" in run("wild", "status", 1, *cluster.access()).stdout
 
-    code = run("wild_server", "invite", "--data", cluster.data).stdout.strip()
+    code = run("wild_server", "invite", *cluster.site).stdout.strip()
     joining = ["join", code, "--server", cluster.address, "--data", tmp_path / "second", "--run"]
     cluster.configure("second")
     cluster.start("second", "wild_client", *joining)
@@ -42,11 +43,11 @@ def test_one_volunteer_validates_nothing_and_a_second_gives_the_bytes_of_detect(
         assert "Traceback" not in cluster.output(name)
 
 
-def test_the_house_alone_does_the_good_files_and_does_not_outlive_a_killed_coordinator(inputs, tmp_path):
+def test_the_house_alone_does_the_good_files_and_does_not_outlive_a_killed_coordinator(inputs, tmp_path, database):
     footage = shutil.copytree(inputs / "footage", tmp_path / "footage")
     (footage / "broken.mp4").write_text("not a video")
     (footage / "empty.avi").touch()
-    with Cluster(tmp_path, house=True) as cluster:
+    with Cluster(tmp_path, house=True, database=database) as cluster:
         arguments = [footage, "-m", inputs / "model", "--house-only", "--wait", "-o", tmp_path / "out"]
         done = run(
             "wild", "submit", *arguments, WILD_SERVER=cluster.address, WILD_TOKEN=cluster.token("r", "researcher")
@@ -73,6 +74,7 @@ def test_real_footage_with_options_gives_the_bytes_of_detect(cluster, inputs, tm
     assert results(tmp_path / "out") == results(tmp_path / "detected") != {}
 
 
+@sqlite_only
 def test_no_coordinator_is_one_line_with_the_remedy(cluster, inputs):
     access = cluster.access()
     cluster.kill("server", children=True)

@@ -4,7 +4,6 @@ import shutil
 import pytest
 
 from browsing import chromium, watched_page
-from served import served
 
 
 @pytest.fixture(scope="module")
@@ -23,9 +22,3 @@ def page(browser):
     faults = list(page.faults)
     page.context.close()
     assert faults == []
-
-
-@pytest.fixture
-def api(tmp_path):
-    with served(tmp_path / "data") as opened:
-        yield opened

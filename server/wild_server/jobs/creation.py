@@ -13,7 +13,7 @@ from wild_server.refusals import Refused
 from wild_server.scheduling.ruling import rule
 from wild_server.site import Site
 from wild_server.storage.batching import among, insert_rows
-from wild_server.storage.catalogue import batches, drafted, enter
+from wild_server.storage.catalogue import batches, drafted, enter_all
 from wild_server.storage.tables import holdings, job_videos, jobs, units
 from wild_server.storage.uploads import require_held
 from wild_shared.errors import InputError
@@ -94,12 +94,13 @@ def insert_job(site: Site, caller: Caller, request: NewJob, model: Model, plans:
         inputs = {request.model, *(plan.video.sha256 for plan in plans)}
         for digest in inputs - set(db.scalars(_HELD, {"account": caller.id, "keys": list(inputs)})):
             require_held(db, caller.id, digest)
+        enter_all(db, [network])
         new = jobs.insert().values(
             owner_id=caller.id,
             request=request_key(request),
             state=JobState.RUNNING if totals["units"] else JobState.DONE,
             model_file=request.model,
-            network_file=enter(site, db, network),
+            network_file=network.digest,
             analysis=request.analysis.model_dump(mode="json"),
             settings=request.analysis.scan_settings(model.scale).model_dump(mode="json"),
             arithmetic=ARITHMETIC,
