@@ -138,7 +138,7 @@ def serve(
     start_logging(as_json=json_logs, requests=log_requests)
     with _opened(data, database, storage, create=True, cache_gb=cache_gb) as site:
         site.archives = archive or []
-        print(f"Files are in {site.place.name}")
+        _ = site.place  # the wrong one ends the command here
         serving.serve(site, host, port, house=not no_house)
 
 

@@ -33,8 +33,8 @@ class Place(Protocol):
 class FolderPlace(Place):
     def __init__(self, folder: Path) -> None:
         self.name, self._mark = str(folder), folder / _MARK
-        self.files, self.slices = FolderStore(folder / "files"), FolderStore(folder / "slices")
         self.parts = Parts(scratch_of(folder))
+        self.files, self.slices = FolderStore(folder / "files"), FolderStore(folder / "slices")
 
     def read_mark(self) -> str | None:
         return self._mark.read_text("ascii", "replace") if self._mark.exists() else None
@@ -50,7 +50,7 @@ class FolderPlace(Place):
 class BucketPlace(Place):
     def __init__(self, folder: Path, address: BucketAddress, cache_bytes: float) -> None:
         self.name, self._bucket = address.url, connect(address, address.endpoint)
-        self._cache, scratch = Cache(folder / "cache", cache_bytes), scratch_of(folder)
+        scratch, self._cache = scratch_of(folder), Cache(folder / "cache", cache_bytes)
         public = connect(address, address.public_endpoint) if address.public_endpoint else None
         self.files = BucketStore(self._bucket, public, "files", self._cache, scratch)
         self.slices = BucketStore(self._bucket, public, "slices", self._cache, scratch)
