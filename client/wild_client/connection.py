@@ -70,7 +70,7 @@ class Connection:
                 raise InputError("the token holds characters that no token has; copy it again")
             headers["Authorization"] = f"Bearer {token}"
         # Loading the certificate store takes a while, and plain HTTP has no use for it.
-        verify = url.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        verify = httpx.create_ssl_context() if url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         self._remote = url.host not in _LOCAL
         self._http = httpx.Client(
             base_url=url, headers=headers, timeout=_TIMEOUT, verify=verify, trust_env=self._remote
@@ -80,7 +80,7 @@ class Connection:
     @cached_property
     def _store(self) -> httpx.Client:
         """For signed links. It knows no token."""
-        return httpx.Client(timeout=_TIMEOUT, trust_env=self._remote or self._http.base_url.scheme == "https")
+        return httpx.Client(timeout=_TIMEOUT, verify=httpx.create_ssl_context(), trust_env=self._remote)
 
     def close(self) -> None:
         self._http.close()
