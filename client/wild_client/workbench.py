@@ -10,6 +10,7 @@ from pathlib import Path
 from wild_client.backoff import Backoff
 from wild_client.connection import Connection, Refused, Unavailable
 from wild_client.home import Home
+from wild_client.inputs import RecentInputs
 from wild_client.manners import Limits
 from wild_client.orders import Desk
 from wild_client.outbox import Outbox
@@ -58,6 +59,7 @@ class Workbench:
         self._downloading, self._scanning = threading.Lock(), threading.Semaphore(self._width)
         self._queueing = threading.Lock()
         self._pace = Bucket(burst_s=0.25)
+        self._recent = RecentInputs(home.folder / "inputs")
         home.work.mkdir(exist_ok=True)
 
     @property
@@ -72,14 +74,20 @@ class Workbench:
     @property
     def room(self) -> int:
         """Bytes of further slices that the disk and download limits allow."""
-        limits, tasks = self._limits(), list(self._tasks.values())
-        disk = limits.disk_gb * 1e9 - sum(task.assignment.size for task in tasks)
-        to_come = sum(max(0, task.assignment.size - task.downloaded) for task in tasks)
-        return int(max(0, min(disk, limits.monthly_gb * 1e9 - self._home.downloaded - to_come)))
+        to_come = sum(max(0, task.assignment.size - task.downloaded) for task in list(self._tasks.values()))
+        return int(max(0, min(self._free_disk, self._limits().monthly_gb * 1e9 - self._home.downloaded - to_come)))
+
+    @property
+    def _free_disk(self) -> float:
+        """The inputs of earlier orders do not count, since they give way."""
+        return self._limits().disk_gb * 1e9 - sum(task.assignment.size for task in list(self._tasks.values()))
 
     def take(self, assignment: Assignment) -> None:
         if assignment.attempt not in self._tasks:
             self._tasks[assignment.attempt] = task = _Task(assignment)
+            if assignment.order:
+                self._recent.lend(assignment.order.inputs(), self._file(task, "order"))
+            self._recent.trim(self._free_disk)
             threading.Thread(target=self._work_on, args=[task], daemon=True).start()
 
     def drop(self, attempts: Iterable[str]) -> None:
@@ -94,7 +102,8 @@ class Workbench:
             self.drop([attempt])
 
     def sweep(self) -> None:
-        """Remove what an earlier run left of attempts that are no longer held."""
+        """Remove what an earlier run left of attempts that are no longer held, and inputs that are no longer recent."""
+        self._recent.trim(self._free_disk)
         for path in self._home.work.iterdir():
             if path.stem not in self._tasks:
                 _remove(path)
@@ -113,6 +122,8 @@ class Workbench:
             failure = error
             if not task.stop.is_set():
                 self._outbox.put(_report_of(attempt, error))
+        if order := task.assignment.order:
+            self._recent.keep(order.inputs(), self._file(task, "order"))
         for ending in ("network", "slice", "order", "starts"):
             _remove(self._file(task, ending))
         if self._tasks.pop(attempt, None):

@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from wild_server.site import DATABASE_FILE, Site
+from wild_server.site import DATABASE_FILE, ELSEWHERE_FILE, Site
 from wild_server.storage.address import BucketAddress
 from wild_server.storage.catalogue import removal_lock
 from wild_server.storage.copying import copy_files, copy_tables, fill_place, require_empty
@@ -65,6 +65,7 @@ def restore(source: Path, folder: Path, database_url: str | None = None, storage
             if database_url:
                 with closing(snapshot), snapshot.read() as db:
                     copy_tables(db, target)
+                (folder / ELSEWHERE_FILE).touch()
             else:
                 _put_in_place(draft, folder / DATABASE_FILE)
             pair(target, place)

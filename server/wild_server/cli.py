@@ -63,7 +63,9 @@ def _require_data(data: Path | None, database: str | None) -> None:
     from wild_server.site import DATABASE_FILE
 
     if not (database or (_folder(data) / DATABASE_FILE).exists()):
-        raise InputError(f"{_folder(data)} holds no coordinator's data; give the --data that `serve` was given")
+        raise InputError(
+            f"{_folder(data)} holds no coordinator's data; give the --data and --database that `serve` was given"
+        )
 
 
 @contextmanager

@@ -20,6 +20,8 @@ from wild_server.storage.store import Store
 from wild_shared.errors import InputError
 
 DATABASE_FILE = "wildgrid.db"
+ELSEWHERE_FILE = "database-is-elsewhere"
+"""Left in a data folder that has been used with a database URL."""
 
 
 class Site:
@@ -38,6 +40,8 @@ class Site:
         self.folder = folder.absolute()
         self.scratch = scratch_of(self.folder)
         self._storage, self._cache_bytes = storage, cache_bytes
+        if not (database_url or (self.folder / DATABASE_FILE).exists()) and (self.folder / ELSEWHERE_FILE).exists():
+            raise InputError(f"the database of {self.folder} is not in it; give the --database that `serve` was given")
         self.database = Database(database_url or self.folder / DATABASE_FILE, self.folder)
         self.database.upgrade()
         try:
@@ -45,6 +49,8 @@ class Site:
         except InputError:
             self.database.close()
             raise
+        if database_url:
+            (self.folder / ELSEWHERE_FILE).touch()
         self.sandbox = Sandbox()
         self.archives: list[Path] = []
         """Folders, with their links resolved, whose footage researchers may use in place."""

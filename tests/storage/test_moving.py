@@ -122,6 +122,14 @@ def test_a_database_never_meets_the_files_of_another_deployment(old, postgres, b
         assert (everything(site), list(other.files)) == (before, [theirs])
 
 
+def test_a_folder_that_was_used_with_postgresql_gets_no_second_database(postgres, tmp_path):
+    with Site(tmp_path, postgres):
+        pass
+
+    assert "give the --database" in refusal(tmp_path)
+    assert not (tmp_path / DATABASE_FILE).exists()
+
+
 def test_files_from_before_there_were_marks_are_known_by_their_names(old, postgres, tmp_path):
     folder, before = old
     (folder / "files" / "deployment").unlink()

@@ -10,7 +10,9 @@ from starlette.responses import FileResponse, RedirectResponse, Response
 from starlette.types import Message, Receive, Scope, Send
 
 from wild_server.api.lanes import Lane
+from wild_server.footage.archives import hash_in_place
 from wild_server.refusals import Refused
+from wild_server.site import Site
 from wild_server.storage.store import Store
 from wild_shared.protocol.base import DIGEST_HEADER
 from wild_shared.protocol.links import LINK_HEADER
@@ -45,14 +47,17 @@ class Download(Response):
                 await asyncio.sleep(self._delay(len(message.get("body", b""))))
             await send(message)
 
-        response = await _FETCHING.run(self._response, LINK_HEADER in Request(scope).headers and not self._delay)
+        request = Request(scope)
+        as_link = LINK_HEADER in request.headers and not self._delay
+        response = await _FETCHING.run(self._response, request.app.state.site, as_link)
         await response(scope, receive, paced)
 
-    def _response(self, as_link: bool) -> Response:
+    def _response(self, site: Site, as_link: bool) -> Response:
         if as_link and (link := self._store.signed_link(self._digest)):
             return RedirectResponse(link, headers={DIGEST_HEADER: self._digest, "Cache-Control": "no-store"})
-        headers = {DIGEST_HEADER: self._digest, "ETag": f'"{self._digest}"', "Cache-Control": "private, no-cache"}
         path = self._store.path(self._digest)
-        response = FileResponse(path, headers=headers, filename=self._name, stat_result=path.stat())
+        digest = hash_in_place(site, path) if path.is_symlink() else self._digest
+        headers = {DIGEST_HEADER: digest, "ETag": f'"{digest}"', "Cache-Control": "private, no-cache"}
+        response = FileResponse(path.resolve(), headers=headers, filename=self._name, stat_result=path.stat())
         response.chunk_size = 16 << 10 if self._delay else 1 << 20
         return response

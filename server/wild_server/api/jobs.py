@@ -111,5 +111,8 @@ def list_videos(site: Here, caller: Researcher, job: Id, after: After = 0, limit
 async def download_result(
     site: Here, caller: Researcher, job: Id, video: Id, name: Annotated[str, Path(pattern=r"^[a-z]+\.[a-z]+$")]
 ) -> Download:
-    """`series.csv`, `events.csv`, `series.png`, `scan.safetensors` or `record.json`, from what is validated so far."""
+    """`series.csv`, `events.csv`, `series.png`, `scan.safetensors` or `record.json`, from what is validated so far.
+
+    They hold the model's own answers. The bouts as reviewers corrected them are at `/reviews/{video}/bouts.csv`.
+    """
     return Download(site.files, await WHOLE_VIDEOS.run(results.result_file, site, caller, job, video, name), name)

@@ -61,6 +61,13 @@ def add_check(site: Here, caller: Researcher, video: Id, body: Check) -> None:
     blind.record_check(site, caller, video, body)
 
 
+@router.get("/jobs/{job}/corrected")
+def list_corrected(site: Here, caller: Researcher, job: Id) -> list[int]:
+    """The videos that have corrections. Their `events.csv` is the model's own; `bouts.csv` has the corrected bouts."""
+    with site.database.read() as db:
+        return corrections.corrected_videos(db, caller, job)
+
+
 @router.get("/jobs/{job}/queue")
 async def read_queue(site: Here, caller: Researcher, job: Id, limit: Limit = 50) -> Queue:
     return await WHOLE_VIDEOS.run(views.queue_of, site, caller, job, limit)

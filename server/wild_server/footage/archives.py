@@ -3,6 +3,7 @@
 import hashlib
 import os
 from contextlib import ExitStack
+from functools import lru_cache
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -15,6 +16,7 @@ from wild_server.storage.tables import holdings
 from wild_server.storage.uploads import held_size
 from wild_shared.commands import explain
 from wild_shared.errors import InputError, VideoError
+from wild_shared.files import file_sha256
 from wild_shared.protocol.base import MAX_JOB_VIDEOS, one_line
 from wild_shared.protocol.jobs import NewVideo
 from wild_shared.protocol.seasons import ArchiveListing
@@ -31,6 +33,17 @@ def require_in_place(site: Site, stored: Path) -> None:
     """Raises VideoError if a stored video is a link that may no longer be followed."""
     if stored.is_symlink() and not (is_allowed(site, stored) and stored.is_file()):
         raise VideoError("the file is no longer in an archive of the coordinator; put it back, then use `wild retry`")
+
+
+def hash_in_place(site: Site, stored: Path) -> str:
+    """Of the content, for a download: the name under which such a video is stored is not its hash."""
+    require_in_place(site, stored)
+    return _hash_of(stored.resolve(), stored.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=1000)
+def _hash_of(footage: Path, changed: int) -> str:
+    return file_sha256(footage)
 
 
 def take_from_archive(site: Site, account: int, paths: tuple[str, ...]) -> ArchiveListing:

@@ -150,9 +150,3 @@ def _add_chart(site: Site, video: int, scan: str) -> str:
         if (now := _outputs_of(db, video)).get(SCAN_FILE) == scan and CHART_FILE not in now:
             db.execute(outputs.insert().values(job_video_id=video, name=CHART_FILE, file=stored[0].digest))
     return stored[0].digest
-
-
-def merge_finished(site: Site) -> None:
-    from wild_server.jobs import backlog
-
-    backlog.merge_finished(site)

@@ -8,7 +8,7 @@ from dataclasses import replace
 import sqlalchemy as sa
 
 from wild_server.footage.indexes import summary_of
-from wild_server.jobs.access import owned_job
+from wild_server.jobs.access import owned_job, visible_job
 from wild_server.library.shelving import shelve
 from wild_server.people.tokens import Caller
 from wild_server.refusals import Refused
@@ -24,6 +24,11 @@ from wild_shared.season.recordings import Recording, State
 
 _RECENT = 2000
 """The corrections in which the lab's own behaviours are looked for."""
+_CORRECTED = sa.exists().where(
+    entries.c.sha256 == job_videos.c.video_file,
+    entries.c.account_id == jobs.c.owner_id,
+    corrections.c.entry_id == entries.c.id,
+)
 
 
 @contextmanager
@@ -79,12 +84,16 @@ def behaviours_of(db: sa.Connection, owner: int) -> dict[str, State]:
     return known | {name: State(state) for name, state in sorted(own.items()) if name not in known}
 
 
+def corrected_videos(db: sa.Connection, caller: Caller, job: int) -> list[int]:
+    visible_job(db, caller, job)
+    query = SUBJECTS.with_only_columns(job_videos.c.id).where(job_videos.c.job_id == job, _CORRECTED)
+    return list(db.scalars(query.order_by(job_videos.c.id)))
+
+
 def reviewed_videos(site: Site, db: sa.Connection, videos: list[int]) -> dict[int, list[Bout]]:
     """What people have said of some jobs' videos, for those of which they have said anything."""
-    own = (entries.c.sha256 == job_videos.c.video_file, entries.c.account_id == jobs.c.owner_id)
-    corrected = sa.exists().where(*own, corrections.c.entry_id == entries.c.id)
     reviewed = {}
-    for row in db.execute(SUBJECTS.where(job_videos.c.id.in_(videos), corrected)).all():
+    for row in db.execute(SUBJECTS.where(job_videos.c.id.in_(videos), _CORRECTED)).all():
         marks = marks_of(db, row.owner_id, [row.video_file])[row.video_file]
         reviewed[row.id] = lay_over([], marks, index_of(site, row).times)
     return reviewed

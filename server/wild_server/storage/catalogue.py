@@ -59,7 +59,7 @@ def _door(site: Site) -> Iterator[None]:
 
 @contextmanager
 def storing(site: Site, drafts: Sequence[Draft]) -> Iterator[list[Stored]]:
-    """Put local files in the store. In the block, begin the transaction that `enter`s them and refers to them."""
+    """Put local files in the store. In the block, begin the transaction that calls `enter_all` and refers to them."""
     stored = [Stored(draft.digest, draft.path.stat().st_size) for draft in drafts]
     unsent = distinct = list({draft.digest: draft for draft in drafts}.values())
     for _ in range(_TRIES):
@@ -88,11 +88,6 @@ def storing_contents(site: Site, contents: Iterable[bytes]) -> Iterator[list[Sto
 def drafted(site: Site, content: bytes) -> Iterator[Stored]:
     with storing_contents(site, [content]) as (stored,):
         yield stored
-
-
-def enter(site: Site, db: sa.Connection, stored: Stored) -> str:
-    enter_all(db, [stored])
-    return stored.digest
 
 
 def enter_all(db: sa.Connection, stored: Iterable[Stored]) -> None:
