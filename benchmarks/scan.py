@@ -25,13 +25,15 @@ from benchmarks import clips
 from benchmarks.measuring import detect_seconds, machine, seconds, table, wild
 from benchmarks.network import our_rate, peak, peer_rate, plain_multiply_adds
 from benchmarks.peers import Arrangement, arrangements, frame_runner
+from wild.cluster import node
 from wild_kernels.engine import Engine
 from wild_kernels.runtime import available_cores
 from wild_kernels.scanning.grid import Grid
 from wild_shared.model import Model, Network
+from wild_shared.results.features import FEATURES, ScanResult
 from wild_shared.video.decoding import decode_slice
 from wild_shared.video.index import index_video
-from wild_shared.video.slices import cut_slice
+from wild_shared.video.slices import Slice, cut_slice
 from wild_shared.video.spans import plan_spans
 from wild_shared.video.writer import video_writer
 
@@ -120,21 +122,36 @@ def detect() -> None:
 def cluster() -> None:
     from distributed import LocalCluster
 
-    title = "`wild detect --scheduler` on this machine's own cores, in frames a second"
+    frames, title = FRAMES // 2, "`wild detect --scheduler` on this machine's own cores, in frames a second"
     row = table(title, "Footage", "Local", "Through Dask", "Share")
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=available_cores(), threads_per_worker=1, **loopback) as dask, clips_folder(120) as many:
-        remote = ("--scheduler", dask.scheduler_address)
+    with LocalCluster(n_workers=available_cores(), threads_per_worker=1, **loopback) as dask, clips_folder(60) as many:
+        remote, long = ("--scheduler", dask.scheduler_address), clips.noisy(REPEATS // 2)
         detect_seconds(clips.noisy(4), clips.model(), *remote, repeats=1)  # starts the workers' engines
         for name, path, options in (
-            (f"one file of {FRAMES:,} frames", clips.noisy(REPEATS), ()),
-            ("120 ten-second clips", many, ()),
-            ("the file, with `--heatmap`", clips.noisy(REPEATS), ("--heatmap",)),
+            (f"one file of {frames:,} frames", long, ()),
+            ("60 ten-second clips", many, ()),
+            ("the file, with `--heatmap`", long, ("--heatmap",)),
         ):
             there, here = (
-                FRAMES / detect_seconds(path, clips.model(), *options, *to, repeats=1) for to in (remote, ())
+                frames / detect_seconds(path, clips.model(), *options, *to, repeats=1) for to in (remote, ())
             )
             row(name, f"{here:.0f}", f"{there:.0f}", f"{there / here:.0%}")
+        with dask.get_client() as client:
+            client.run(answer_at_once)
+        most = 2 * FRAMES / detect_seconds(clips.noisy(2 * REPEATS), clips.model(), *remote)
+        row(f"{2 * FRAMES:,} frames, to workers that answer without scanning", "", f"{most:.0f}", "")
+
+
+def answer_at_once() -> None:
+    """On a Dask worker: leave only the cost of cutting, sending and merging."""
+
+    def scan_unit(order: dict) -> tuple:
+        features = np.zeros(len(Slice.from_bytes(order["slice"]).wanted), FEATURES)
+        features["decoded"] = 1
+        return "scanned", ScanResult(features, bytes(32)).to_bytes(), []
+
+    node.scan_unit = scan_unit
 
 
 @contextmanager
