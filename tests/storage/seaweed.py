@@ -63,6 +63,7 @@ def variables(address):
     return {
         "WILD_STORAGE": address.url,
         "WILD_S3_ENDPOINT": address.endpoint,
+        "WILD_S3_PUBLIC_ENDPOINT": address.public_endpoint or "none",
         "WILD_S3_ACCESS_KEY": address.access_key,
         "WILD_S3_SECRET_KEY": address.secret_key,
     }

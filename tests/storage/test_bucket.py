@@ -160,6 +160,14 @@ def test_under_a_rate_limit_slices_come_from_the_coordinator(api):
     assert volunteer.get(path, headers=LINK).status_code == 200
 
 
+def test_without_a_public_address_slices_stay_out_of_the_bucket(tmp_path, bucket):
+    with served(tmp_path / "data", storage=replace(bucket, public_endpoint=None)) as api:
+        volunteer, path = leased_slice(api)
+
+        assert len(Slice.from_bytes(volunteer.ok("GET", path, headers=LINK)).wanted) == 20
+    assert keys(bucket, "slices") == []
+
+
 def test_a_store_that_is_away_gives_503_and_loses_nothing(tmp_path, bucket, caplog):
     with (
         relay(bucket.endpoint) as road,

@@ -7,6 +7,7 @@ Where processes cannot be copied, it runs one task itself and ends.
 import gc
 import os
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import cv2
@@ -19,6 +20,9 @@ from wild_shared.results.series import chosen_frames
 from wild_shared.video.index import VideoIndex, index_video
 from wild_shared.video.reader import read_pictures
 from wild_shared.video.slices import cut_slice
+
+_LOADED_LATE = ("numpy.ma", "av.subtitles.stream")
+"""Their libraries import these at first use, which takes each copy longer than indexing a clip."""
 
 
 def perform(task: Task) -> int:
@@ -67,6 +71,8 @@ def in_a_copy(task: Task) -> int:
 if __name__ == "__main__":
     for record in Record.__subclasses__():
         record.model_rebuild()  # once here, and not in every copy
+    for module in _LOADED_LATE:
+        import_module(module)
     cv2.setNumThreads(0)  # a copy of this process would not have them
     gc.freeze()
     for line in sys.stdin.buffer:

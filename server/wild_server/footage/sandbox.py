@@ -15,6 +15,12 @@ from wild_shared.protocol.base import one_line
 
 _PASSED_ON = ("PATH", "PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH", "SYSTEMROOT", "LANG", "LC_ALL")
 """The rest of the environment may hold secrets."""
+_MALLOC = {"hugetlb": 1, "mmap_threshold": 32 << 20, "top_pad": 32 << 20, "trim_threshold": 1 << 30}
+_SETTINGS = {
+    "OMP_NUM_THREADS": "1",
+    # Most of a cut's time goes on touching new memory. With these, glibc takes it in large pages and uses it again.
+    "GLIBC_TUNABLES": ":".join(f"glibc.malloc.{name}={value}" for name, value in _MALLOC.items()),
+}
 
 
 class Sandbox:
@@ -64,7 +70,7 @@ class _Parser:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
-                env={name: os.environ[name] for name in _PASSED_ON if name in os.environ} | {"OMP_NUM_THREADS": "1"},
+                env={name: os.environ[name] for name in _PASSED_ON if name in os.environ} | _SETTINGS,
                 start_new_session=True,
             )
         return self._process

@@ -17,15 +17,19 @@ from wild_server.storage.turns import Turns
 from wild_shared.files import file_sha256
 from wild_shared.protocol.links import LINK_S
 
-_PART_BYTES = 16 << 20
+_PART_BYTES = 32 << 20
+"""A slice goes in one request."""
 _MOST_PARTS = 10_000
 """S3's limit for one object."""
 _IN_PLACE = ".link"
 """A bucket has no symbolic links. An object whose key has this ending holds the path that one would."""
 
 
-def connect(address: BucketAddress, endpoint: str) -> S3Store:
-    """Given both keys, the library looks for no others. It would obey AWS_* variables, so it is shown none."""
+def connect(address: BucketAddress, endpoint: str, *, checked: bool = True) -> S3Store:
+    """Given both keys, the library looks for no others. It would obey AWS_* variables, so it is shown none.
+
+    Unless `checked`, the store is given no hash of what it is sent.
+    """
     hidden = {name: os.environ.pop(name) for name in list(os.environ) if name.upper().startswith("AWS_")}
     try:
         return S3Store(
@@ -35,6 +39,7 @@ def connect(address: BucketAddress, endpoint: str) -> S3Store:
             region=address.region,
             access_key_id=address.access_key,
             secret_access_key=address.secret_key,
+            unsigned_payload=not checked,
             client_options={"allow_http": True, "connect_timeout": "3s", "read_timeout": "60s", "timeout": "1day"},
             retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=10)},
         )
@@ -45,7 +50,7 @@ def connect(address: BucketAddress, endpoint: str) -> S3Store:
 def upload(bucket: S3Store, key: str, path: Path) -> None:
     with asking(), path.open("rb") as file:
         part = max(_PART_BYTES, path.stat().st_size // _MOST_PARTS + 1)
-        bucket.put(key, file, chunk_size=part, max_concurrency=4)
+        bucket.put(key, file, chunk_size=part, max_concurrency=3)
 
 
 def download(bucket: S3Store, key: str, file: BinaryIO) -> None:

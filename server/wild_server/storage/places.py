@@ -53,7 +53,9 @@ class BucketPlace(Place):
         scratch, self._cache = scratch_of(folder), Cache(folder / "cache", cache_bytes)
         public = connect(address, address.public_endpoint) if address.public_endpoint else None
         self.files = BucketStore(self._bucket, public, "files", self._cache, scratch)
-        self.slices = BucketStore(self._bucket, public, "slices", self._cache, scratch)
+        unchecked = connect(address, address.endpoint, checked=False)  # each reader of a slice checks it
+        linked = BucketStore(unchecked, public, "slices", self._cache, scratch)
+        self.slices = linked if public else FolderStore(folder / "slices")  # cutting is cheaper than a round trip
         self.parts = BucketParts(scratch, self._bucket, self._cache)
 
     def read_mark(self) -> str | None:
