@@ -5,7 +5,8 @@ import re
 import time
 from collections.abc import Callable, Container, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from types import NoneType
@@ -40,6 +41,7 @@ PATIENCE_S = 900
 """How long a coordinator that has answered before may be away, as for a restart."""
 AT_ONCE = 4
 _PAGE = 500
+_CORRECTED = "these files leave out its corrections; take the job's report from the web app or the REST API"
 
 
 class Coordinator:
@@ -165,9 +167,12 @@ class Coordinator:
         def fetch(video: JobVideo) -> Outcome:
             outcome = fetch_video(download, video, Path(output), paths.get(video.name))
             bar.advance()
-            return outcome
+            return replace(outcome, notes=[*outcome.notes, _CORRECTED]) if video.id in corrected else outcome
 
         videos = [video for video in self.videos(job) if names is None or video.name in names]
+        corrected: set[int] = set()
+        with suppress(Refused):  # by an older coordinator
+            corrected = self._call("GET", f"/jobs/{job}/corrected", set[int])
         with progress_bar("Fetching", len(videos), show=progress) as bar:
             outcomes = in_parallel(fetch, videos)
         update_problems(Path(output), {outcome.name: outcome.error for outcome in outcomes})
