@@ -87,16 +87,22 @@ def scanning(_: Path, times: int) -> Case:
 
 
 def pictures(folder: Path, times: int) -> Case:
-    """Floor: decoding alone, the network alone, and writing the same files."""
+    """Floor: decoding alone, the network alone, compressing the charts, and writing the same files."""
     with av.open(clips.noisy()) as container:
         cv2.imwrite(str(first := folder / "0.jpg"), next(container.decode(video=0)).to_ndarray(format="bgr24"))
     for number in range(1, count := 50 * times):
         os.link(first, folder / f"{number}.jpg")
 
     def floor(output: Path) -> float:
+        chart = cv2.imread(str(output / "0.jpg/series.png"), cv2.IMREAD_UNCHANGED)
+
+        def recode(_: int) -> None:
+            cv2.imread(str(first))
+            cv2.imencode(".png", chart)
+
         with ThreadPoolExecutor() as threads:
-            decoding = seconds(lambda: list(threads.map(lambda _: cv2.imread(str(first)).shape, range(count))))
-        return decoding + count * _network_seconds() + _writing_seconds(output)
+            coding = seconds(lambda: list(threads.map(recode, range(count))))
+        return coding + count * _network_seconds() + _writing_seconds(output)
 
     return _detecting(f"{count} pictures", folder, floor)
 

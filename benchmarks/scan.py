@@ -236,12 +236,15 @@ def start() -> None:
 
 def peak_megabytes(*command: object) -> float:
     """Resident memory of a command and its children, sampled."""
-    with subprocess.Popen([sys.executable, *map(str, command)], stdout=subprocess.DEVNULL) as child:
+    with subprocess.Popen(
+        [sys.executable, *map(str, command)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as child:
         process, most = psutil.Process(child.pid), 0
         while child.poll() is None:
             with suppress(psutil.Error):
                 most = max(most, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
             time.sleep(0.02)
+    assert child.returncode == 0, command
     return most / 1e6
 
 

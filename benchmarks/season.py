@@ -2,19 +2,17 @@
 
 import sys
 import time
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from subprocess import DEVNULL, Popen
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from benchmarks import clips
 from benchmarks.measuring import machine, table
+from benchmarks.scan import peak_megabytes
 from cameras import write_4k
 from wild_shared.files import write_file
 from wild_shared.model import Model
@@ -29,15 +27,9 @@ SEASONS = ((10, 1000, 6), (10, 10_000, 6), (10, 1000, 60), (60, 40_000, 6))
 
 def run(*arguments: object) -> tuple[float, float]:
     """Seconds that a `wild` command takes, and the most megabytes that its processes hold together."""
-    started, most = time.perf_counter(), 0
-    with Popen([sys.executable, "-m", "wild", *map(str, arguments)], stdout=DEVNULL, stderr=DEVNULL) as process:
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                parent = psutil.Process(process.pid)
-                most = max(most, sum(member.memory_info().rss for member in [parent, *parent.children()]))
-            time.sleep(0.05)
-    assert process.returncode == 0
-    return time.perf_counter() - started, most / 1e6
+    started = time.perf_counter()
+    memory = peak_megabytes("-m", "wild", *arguments)
+    return time.perf_counter() - started, memory
 
 
 def write_season(folder: Path, model: Model, nests: int, files: int, minutes: int) -> None:

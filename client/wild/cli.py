@@ -1,5 +1,8 @@
 """The `wild` command."""
 
+import atexit
+import gc
+
 from wild.commands import jobs, models, scanning, season, sending, tracking
 from wild_shared.commands import new_app, run
 
@@ -9,4 +12,5 @@ for group in (scanning, models, tracking, season, sending, jobs):
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # collecting the libraries' objects at the end would be a tenth of a short command
     run(app)
