@@ -61,6 +61,7 @@ THREE_FRAMES = Lesson("feeder_otherday", slice(0, None, 4))
 CASES = [
     ("`feeder_a` to `feeder_b`", [A], "feeder_b"),
     ("`feeder_a` to `feeder_otherday`", [A], "feeder_otherday"),
+    ("`feeder_a`, 10 boxes only, to `feeder_b`", [Lesson("feeder_a", slice(0, None))], "feeder_b"),
     ("refined on 3 frames of `feeder_otherday`", [A, THREE_FRAMES], "feeder_otherday"),
     ("that refined model on `feeder_b`", [A, THREE_FRAMES], "feeder_b"),
     (

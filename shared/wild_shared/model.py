@@ -24,7 +24,7 @@ DEVIATION_FLOOR = 4.0
 """Grey levels added to a window's deviation before dividing by it, so that flat sky does not become noise."""
 MEMORY_SIDE = 64
 MOST_VIEWS = 256
-LIKE_THE_BOXES = 0.6
+LIKE_THE_BOXES = 0.75
 """A place that was never seen empty scores as part of the animal, but under this share of the boxed frames' median."""
 MAX_MODEL_BYTES = 64 << 20
 MAX_WEIGHT = 1e3

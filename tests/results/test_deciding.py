@@ -1,5 +1,7 @@
 """From footage to events, on generated scenes whose truth is known."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -144,3 +146,13 @@ def test_a_model_that_never_saw_the_nest_empty_warns_when_it_finds_the_bird_thro
     assert "never seen the animal's place empty" in " ".join(
         wild.detect(clip, model, tmp_path / "out").outcomes[0].notes
     )
+
+
+def test_to_such_a_model_a_steady_score_far_below_its_boxes_is_unknown(nest_model, tmp_path):
+    model, clip = wild.Model.load(nest_model), NestScene([("sits", 6), ("away", 6)], NEST_SIZE).film(tmp_path / "a.mp4")
+    blind = model.calibration.model_copy(update={"blind_spot": True, "typical": 3 * model.calibration.typical})
+
+    outcome = wild.detect(clip, replace(model, calibration=blind), tmp_path / "out").outcomes[0]
+
+    assert story(outcome) == [("unknown", 0, 6), ("absent", 6, 12)]
+    assert "label frames" in outcome.notes[0]

@@ -7,18 +7,11 @@ import pytest
 
 import wild
 from processes import Cluster, run, until
-from served import served
 from wild_server.scheduling.leases import LEASE_S
 from wild_server.scheduling.sweeps import sweep
 from wild_shared.files import sha256
 from wild_shared.protocol.orders import Delivery
 from wild_shared.protocol.work import Outcome, Report
-
-
-@pytest.fixture
-def api(tmp_path):
-    with served(tmp_path / "data") as opened:
-        yield opened
 
 
 def order(client, video, **fields):

@@ -41,28 +41,37 @@ def trained_on_the_first_seconds(video, folder):
 def answers(video, model, folder):
     outcome = wild.detect(video, model, folder / "results").outcomes[0]
     with (outcome.folder / "series.csv").open() as file:
-        return [row["present"] for row in csv.DictReader(file)], " ".join(outcome.notes)
+        return [row["present"] for row in csv.DictReader(file)]
 
 
 def test_the_empty_nest_is_found_among_the_unlabelled_frames_and_learnt(recess, tmp_path):
     model = trained_on_the_first_seconds(recess, tmp_path)
 
-    present, _ = answers(recess, model, tmp_path)
+    present = answers(recess, model, tmp_path)
 
     (frames,) = model.trained_on.values()
     assert {frame for frame in frames if frame >= 60} <= set(range(149, 212))
     assert set(present[:140] + present[222:]) == {"1"} and set(present[153:208]) == {"0"}
 
 
-def test_a_bird_that_only_turns_is_not_learnt_as_empty_and_the_nest_it_later_leaves_is_unknown(recess, tmp_path):
+def test_the_empty_nest_is_learnt_in_each_light_that_the_boxes_show(tmp_path):
+    scene = NestScene([("sits", 3), ("away", 3)] * 2, NEST_SIZE, seed=1)
+    video = scene.film(tmp_path / "dusk.mp4", effect=grey_from_six_seconds)
+
+    model = wild.train(video, boxes=scene.write_labels(tmp_path)[0], epochs=1)
+
+    (frames,) = model.trained_on.values()
+    assert all(len(set(frames) & set(away)) > 20 for away in (range(30, 60), range(90, 120)))
+
+
+def test_a_bird_that_only_turns_is_not_learnt_as_empty_and_the_nest_it_later_leaves_is_not_the_bird(recess, tmp_path):
     video = NestScene(STAY, NEST_SIZE, seed=1).film(tmp_path / "stay.mp4", effect=woven)
     model = trained_on_the_first_seconds(video, tmp_path)
 
-    present, notes = answers(recess, model, tmp_path)
+    present = answers(recess, model, tmp_path)
 
     assert [max(frames) for frames in model.trained_on.values()] == [54]
-    assert set(present[:135]) == {"1"} and set(present[155:205]) == {""}
-    assert "label frames" in notes
+    assert set(present[:135]) == {"1"} and "1" not in present[155:205]
 
 
 def test_a_bird_in_another_light_is_not_learnt_as_empty(tmp_path):

@@ -38,7 +38,7 @@ def calibrate(engine: Engine, model: Model, scenes: list[Scene], earlier: Calibr
     stretch = max(gap / _USUAL_GAP, 1)
     threshold = low + (min(_SHARE_OF_GAP * gap, _MOST_ABOVE_EMPTY * stretch) if gap > 0 else gap / 2)
     sides = [max(box.w, box.h) / model.scale for scene in scenes if scene.video is not None for box in scene.boxes]
-    blind = has_blind_spot(scenes) and (not earlier or earlier.blind_spot)
+    blind = has_blind_spot(scenes, earlier)
     typical = float(np.median([np.median(scores) for scores in occupied.values()])) if blind else high
     usual_size = earlier.animal_size if earlier else 64 / model.scale
     contrasts, views = _views(scenes)

@@ -1,6 +1,6 @@
 """From labelled scenes to a calibrated model: the one function behind `wild train` and a `train` unit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -12,10 +12,10 @@ from wild_kernels.training import paper
 from wild_kernels.training import recipe as default
 from wild_kernels.training.calibration import calibrate, frame_scores
 from wild_kernels.training.material import MOST_PIXELS, LabelledVideo, Scene, remembered_scenes, unlabelled_scenes
-from wild_kernels.training.vacancies import blind_videos, changed_places, empty_scenes
+from wild_kernels.training.vacancies import blind_videos, changed_places, empty_scenes, erased_scenes, has_blind_spot
 from wild_kernels.training.windows import clear_windows
 from wild_shared.errors import LabelError
-from wild_shared.model import TABLE_I, Model, Network, Widths
+from wild_shared.model import LIKE_THE_BOXES, TABLE_I, Model, Network, Widths
 
 _SCOUTING_ROUNDS = 4
 
@@ -57,8 +57,9 @@ def learn(
     if course.recipe == "paper":
         model = Model(paper.fit(session, scenes, network, course.epochs or paper.EPOCHS, rng, advance), course.scale)
     else:
-        if not earlier or earlier.calibration.blind_spot:
-            scenes = scenes + _found_empty(engine, session, course, network, on_note)
+        scenes = scenes + _found_empty(engine, session, course, network, on_note)
+        if has_blind_spot(scenes, earlier.calibration if earlier else None):
+            scenes += _erased(blind_videos(scenes).values())
         rounds = course.epochs or default.ROUNDS
         network, memory = default.fit(engine, session, scenes, network, rounds, rng, advance, bool(earlier))
         model = Model(network, course.scale, memory=memory)
@@ -84,19 +85,20 @@ def _found_empty(
     }
     if not changed:
         return []
-    rng = np.random.default_rng(course.seed)
-    scout, _ = default.fit(
-        engine, session, course.scenes, start, _SCOUTING_ROUNDS, rng, lambda _: None, bool(course.earlier)
-    )
+    rng, lessons = np.random.default_rng(course.seed), course.scenes + _erased(blind[number] for number in changed)
+    scout, _ = default.fit(engine, session, lessons, start, _SCOUTING_ROUNDS, rng, lambda _: None, bool(course.earlier))
     found = []
     for number, vacancies in changed.items():
         video, scores = course.videos[number], frame_scores(engine, scout, [each.scene for each in vacancies])
-        boxed_score = float(np.median(frame_scores(engine, scout, blind[number])))
-        if empty := empty_scenes(vacancies, scores, boxed_score, video.index.times):
+        weak = scores < LIKE_THE_BOXES * np.median(frame_scores(engine, scout, blind[number]))
+        if empty := empty_scenes(vacancies, weak, video.index.times):
             found += empty
             on_note(
                 f"every box is in one place, which looks empty in {len(empty)} unlabelled frames from {empty[0].frame} "
-                f"to {empty[-1].frame} of {video.path.name}; they were learnt as empty, which "
-                "--presence overrules"
+                f"to {empty[-1].frame} of {video.path.name}; they were learnt as empty, which --presence overrules"
             )
     return found
+
+
+def _erased(videos: Iterable[list[Scene]]) -> list[Scene]:
+    return [crop for boxed in videos for crop in erased_scenes(boxed)]

@@ -4,7 +4,7 @@ A network that has seen a nest only under the bird cannot know which of the two 
 as empty only if all of these hold, since an animal in a new pose or a new light fails one of them:
 
 - the place's colours are unlike those in every boxed frame, and its surroundings' have changed little, and less;
-- a network trained on the boxes alone finds nothing in it that scores like them;
+- a network trained on the boxes, and on their setting with the animal erased, scores it well below them;
 - other such frames, a second or more apart, show the place in the same pattern, as they do not a moving animal.
 """
 
@@ -15,9 +15,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from wild_kernels.training.material import Scene
-from wild_shared.model import LIKE_THE_BOXES
+from wild_kernels.training.material import Scene, crop_scene
+from wild_shared.model import Calibration
 from wild_shared.records import Array
+from wild_shared.settings import WINDOW
 
 _LEAST_FRAMES, _LEAST_S = 3, 1.0
 _LEAST_CHANGE, _SAME_LIGHT = 0.02, 0.05
@@ -29,6 +30,8 @@ _STILL, _ALIKE = 0.3, 0.5
 """Differences of pattern, as shares of that from the boxed frames: to find the place empty, and to join in."""
 _DISTURBED = 2.0
 """Times the usual frame's strongest difference from the others."""
+_MOST_ERASED, _FOLDS = 16, (4, 7, 10)
+"""Frames of a video, and the working pixels of ground that are folded back and forth."""
 _CELLS = 12
 _QUANTILES, _MOST_SAMPLES = 20, 10_000
 
@@ -38,15 +41,17 @@ class Vacancy:
     """An unlabelled frame in which the place has changed."""
 
     scene: Scene
+    around: Array
+    """The colours of its surroundings."""
     pattern: Array
     change: float
     """Of the pattern, from the nearest boxed frame's."""
 
 
-def has_blind_spot(scenes: list[Scene]) -> bool:
-    """No frame is empty, and the boxes share a place: all of them, or those of one video that has several."""
+def has_blind_spot(scenes: list[Scene], earlier: Calibration | None) -> bool:
+    """No frame is or was empty, and the boxes share a place: all of them, or those of one video that has several."""
     frames = [scene for scene in scenes if scene.video is not None]
-    if not all(scene.present for scene in frames):
+    if (earlier and not earlier.blind_spot) or not all(scene.present for scene in frames):
         return False
     several = any(len(boxed) >= _LEAST_FRAMES for boxed in blind_videos(frames).values())
     return several or _share_a_pixel([scene for scene in frames if scene.boxes])
@@ -77,20 +82,43 @@ def changed_places(boxed: list[Scene], unlabelled: list[Scene]) -> list[Vacancy]
         change = float(_distances(known_places, colours).min())
         if change > _LEAST_CHANGE and (_distances(comparable, surroundings) < min(change, _SAME_LIGHT)).any():
             pattern = _pattern(scene, bounds)
-            found.append(Vacancy(scene, pattern, float(_distances(known_patterns, pattern).min())))
+            found.append(Vacancy(scene, surroundings, pattern, float(_distances(known_patterns, pattern).min()) + 1e-6))
     return found
 
 
-def empty_scenes(vacancies: list[Vacancy], scores: Array, boxed_score: float, times: Array) -> list[Scene]:
-    """Of one video's vacancies, the weakest-scoring set that look alike. `times` are the video's."""
-    weak = [vacancies[at] for at in np.argsort(scores, kind="stable") if scores[at] < LIKE_THE_BOXES * boxed_score]
-    patterns, seconds = np.array([each.pattern for each in weak]), np.array([times[each.scene.frame] for each in weak])
-    for first in weak:
-        differences = _distances(patterns, first.pattern)
-        still = seconds[differences < _STILL * first.change]
-        if len(still) >= _LEAST_FRAMES and np.ptp(still) >= _LEAST_S:
-            return _undisturbed([weak[at].scene for at in np.flatnonzero(differences < _ALIKE * first.change)])
-    return []
+def empty_scenes(vacancies: list[Vacancy], weak: Array, times: Array) -> list[Scene]:
+    """Of one video's vacancies, in each light, the stillest set of which most score as `weak`. `times` are its own."""
+    patterns, arounds = np.array([each.pattern for each in vacancies]), np.array([each.around for each in vacancies])
+    seconds = np.array([times[each.scene.frame] for each in vacancies])
+    differences = np.array([_distances(patterns, each.pattern) / each.change for each in vacancies])
+    apart = np.where(np.abs(seconds[:, None] - seconds) >= _LEAST_S, differences, np.inf)
+    stirring = np.sort(np.pad(apart, ((0, 0), (0, 1)), constant_values=np.inf))[:, 1]
+    free, empty = np.ones(len(vacancies), bool), []
+    for first in np.argsort(stirring, kind="stable")[: np.count_nonzero(stirring < _STILL)]:
+        alike = differences[first] < _ALIKE
+        if free[first] and weak[first] and weak[alike].mean() > 0.5:
+            empty += _undisturbed([vacancies[at].scene for at in np.flatnonzero(alike & weak & free)])
+            free &= ~alike & (_distances(arounds, arounds[first]) > _SAME_LIGHT)
+    return sorted(empty, key=lambda scene: scene.frame or 0)
+
+
+def erased_scenes(boxed: list[Scene]) -> list[Scene]:
+    """Crops of some boxed frames with the ground folded in over each box. They teach that the setting is no animal."""
+    crops: list[Scene] = []
+    for scene in boxed[:: len(boxed) // _MOST_ERASED + 1]:
+        hole = _times_boxed([scene]).astype(np.uint8)
+        x, y, w, h = cv2.boundingRect(hole)
+        area = np.s_[max(y - WINDOW, 0) : y + h + WINDOW, max(x - WINDOW, 0) : x + w + WINDOW]
+        rgb, hole = scene.rgb[area], hole[area]
+        if not hole.all():
+            _, nearest = cv2.distanceTransformWithLabels(hole, cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL)
+            edge = np.argwhere(hole == 0)[nearest.astype(int) - 1]
+            inwards = np.indices(hole.shape).transpose(1, 2, 0) - edge
+            depth, fold = np.linalg.norm(inwards, axis=2, keepdims=True), _FOLDS[len(crops) % len(_FOLDS)]
+            source = edge - inwards / np.maximum(depth, 1) * (fold - np.abs(depth % (2 * fold) - fold))
+            rows, columns = np.clip(np.rint(source), 0, np.subtract(hole.shape, 1)).astype(int).transpose(2, 0, 1)
+            crops.append(crop_scene(rgb[rows, columns], False))
+    return crops
 
 
 def _undisturbed(scenes: list[Scene]) -> list[Scene]:
@@ -98,8 +126,7 @@ def _undisturbed(scenes: list[Scene]) -> list[Scene]:
     usual = np.median([scene.rgb for scene in scenes[:: len(scenes) // 9 + 1]], axis=0).astype(np.float32)
     shares = (scene.rgb * np.float32(usual.mean() / max(scene.rgb.mean(), 1)) for scene in scenes)
     strongest = np.array([cv2.blur(np.abs(rgb - usual).mean(axis=2), (16, 16)).max() for rgb in shares])
-    kept = strongest <= _DISTURBED * np.median(strongest)
-    return sorted((scenes[at] for at in np.flatnonzero(kept)), key=lambda scene: scene.frame or 0)
+    return [scenes[at] for at in np.flatnonzero(strongest <= _DISTURBED * np.median(strongest))]
 
 
 def _share_a_pixel(frames: list[Scene]) -> bool:
