@@ -50,11 +50,13 @@ def each(work, items):
 
 
 def distinct_copies(video, count, folder):
-    """An MP4 may end in a `free` box, which changes its hash and nothing else."""
+    """They differ in the last bytes of the last packet, which nothing here decodes."""
     paths = [shutil.copyfile(video, folder / f"{number}.mp4") for number in range(count)]
+    last = index_video(video).packets[-1]
     for number, path in enumerate(paths):
-        with path.open("ab") as file:
-            file.write(b"\0\0\0\x0cfree" + number.to_bytes(4))
+        with path.open("r+b") as file:
+            file.seek(int(last["position"] + last["size"]) - 4)
+            file.write(f"{number:04}".encode())
     os.sync()
     return paths
 
@@ -139,6 +141,10 @@ def slice_all(house, folder):
     return spent
 
 
+def scan_rate():
+    return 6000 / detect_seconds(clips.noisy(20), clips.model(), repeats=1)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--storage", choices=STORAGES, action="append", help="default: all")
@@ -148,10 +154,7 @@ def main():
         pair for size in options.size or [1, 10] for pair in ((clips.noisy(), 20 * size), (clips.noisy(20 * size), 1))
     ]
     print(machine())
-    scanned = 6000 / detect_seconds(clips.noisy(20), clips.model(), repeats=1)
-    print(f"This machine scans {scanned:.0f} frames a second.")
-    columns = ("Sliced, times the scan", "By the coordinator's time alone", "Upload", "Indexing", "Merging")
-    row = table("Slicing, and other steps' seconds (with those of the bare work)", "Storage", "Footage", *columns)
+    scanned, results = scan_rate(), []
     with ExitStack() as stack:
         server = None
         for storage in options.storage or STORAGES:
@@ -161,10 +164,15 @@ def main():
             for video, count in footage:
                 address = None if storage == "folder" else unused(server)
                 address = replace(address, public_endpoint=None) if storage == "bucket-no-links" else address
-                frames, (clock, own), steps = measure(video, count, address)
-                speeds = (f"{frames / spent / scanned:.0f}" for spent in (clock, own / available_cores()))
-                times = (f"{taken:.2f} ({needed:.2f})" for taken, needed in steps)
-                row(storage, f"{count} x {frames // count:,} frames", *speeds, *times)
+                results.append((storage, count, *measure(video, count, address)))
+    scanned = max(scanned, scan_rate())
+    print(f"This machine scans {scanned:.0f} frames a second.")
+    columns = ("Sliced, frames a second", "Times the scan", "The coordinator alone", "Upload", "Indexing", "Merging")
+    row = table("Slicing, and other steps' seconds (with those of the bare work)", "Storage", "Footage", *columns)
+    for storage, count, frames, (clock, own), steps in results:
+        ratios = (f"{frames / spent / scanned:.0f}" for spent in (clock, own / available_cores()))
+        times = (f"{taken:.2f} ({needed:.2f})" for taken, needed in steps)
+        row(storage, f"{count} x {frames // count:,} frames", f"{frames / clock:,.0f}", *ratios, *times)
 
 
 if __name__ == "__main__":

@@ -49,7 +49,7 @@ def restore(source: Path, folder: Path, database_url: str | None = None, storage
     if any(folder.glob(f"{DATABASE_FILE}*")):
         raise InputError(f"{folder} already holds a coordinator's data; restore into a new folder")
     folder = folder.absolute()
-    place = open_place(folder, storage, cache_bytes=0)
+    place = open_place(folder, storage)
     with TemporaryDirectory(dir=folder) as scratch:
         shutil.copyfile(source / SNAPSHOT, draft := Path(scratch, SNAPSHOT))
         digests = _listed_files(draft)

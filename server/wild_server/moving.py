@@ -54,7 +54,7 @@ def _require_movable(source: Database, target: Database) -> None:
 
 
 def _move_files(folder: Path, database: Database, address: BucketAddress) -> None:
-    old, new = FolderPlace(folder), open_place(folder, address, cache_bytes=0)
+    old, new = FolderPlace(folder), open_place(folder, address)
     with database.read() as db:
         notes, digests = read_notes(db), set(db.scalars(sa.select(files.c.sha256)))
     if MARK not in notes or new.read_mark() != notes[MARK]:

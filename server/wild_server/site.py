@@ -61,7 +61,7 @@ class Site:
     @cached_property
     def place(self) -> Place:
         """Checked when first used, since managing accounts needs no files. Raises InputError if it is the wrong one."""
-        place = open_place(self.folder, self._storage, self._cache_bytes)
+        place = open_place(self.folder, self._storage, self._cache_bytes, shared=not self.database.is_sqlite)
         pair(self.database, place)
         return place
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import httpx
 import pytest
 
-from footage import random_model, write_clip
+from footage import encode, moving_pictures, random_model, write_clip
 from lab import answer
 from served import served
 from storage.relay import relay
@@ -23,7 +23,9 @@ from wild_server.storage.store import StoreError, listing
 from wild_shared.errors import InputError
 from wild_shared.files import sha256
 from wild_shared.protocol.links import LINK_HEADER
-from wild_shared.video.slices import Slice
+from wild_shared.video.index import index_video
+from wild_shared.video.slices import Slice, cut_slice
+from wild_shared.video.spans import plan_spans
 
 CONTENT = random.Random(0).randbytes(300_000)
 FILE = f"/files/{sha256(CONTENT)}"
@@ -70,8 +72,8 @@ def test_the_parts_of_an_upload_may_arrive_at_different_coordinators(pair, bucke
     assert keys(bucket, "parts") == []
 
 
-def test_an_upload_with_a_wrong_part_is_begun_again_and_one_given_up_goes(api, bucket):
-    researcher = api.account("researcher")
+def test_an_upload_with_a_wrong_part_is_begun_again_and_one_given_up_goes(pair, bucket):
+    api, researcher = pair[0], pair[1].account("researcher")
     send(researcher, 0, 1000, bytes(len(CONTENT)))
     assert send(researcher, 1000, None).status_code == 422
     assert researcher.ok("GET", FILE)["received"] == 0
@@ -117,6 +119,22 @@ def test_either_coordinator_cuts_the_same_slice_and_either_removes_it(pair):
     other.report(answer(assignment))
     remove_idle_slices(pair[0].site)
     assert list(pair[1].site.slices) == []
+
+
+@pytest.mark.parametrize(("ending", "fetched_whole"), [("mp4", False), ("mkv", True), ("ts", True)])
+def test_a_coordinator_fetches_only_the_stretch_that_it_cuts_where_the_container_allows(
+    api, tmp_path, ending, fetched_whole
+):
+    clip, house = tmp_path / f"clip.{ending}", api.account("house")
+    encode(clip, moving_pictures(60, (96, 64), 0), "libx264", options={"x264-params": "keyint=10:scenecut=0"})
+    api.account("researcher").submit(clip.read_bytes(), unit_frames=20)
+    (copy := api.site.folder / "cache" / sha256(clip.read_bytes())).unlink()
+    index = index_video(clip)
+    local = [cut_slice(clip, index, span, index.select(None)) for span in plan_spans(index, range(60), max_frames=20)]
+    served_slices = [house.ok("GET", f"/work/attempts/{given.attempt}/slice") for given in house.claim(3).assignments]
+
+    assert sorted(served_slices) == sorted(piece.to_bytes() for piece in local)
+    assert copy.exists() == fetched_whole
 
 
 def test_a_daemon_resumes_from_the_public_address_without_its_token_and_does_without_it(tmp_path, bucket):
@@ -168,10 +186,10 @@ def test_without_a_public_address_slices_stay_out_of_the_bucket(tmp_path, bucket
     assert keys(bucket, "slices") == []
 
 
-def test_a_store_that_is_away_gives_503_and_loses_nothing(tmp_path, bucket, caplog):
+def test_a_store_that_is_away_gives_503_and_loses_nothing(tmp_path, database, bucket, caplog):
     with (
         relay(bucket.endpoint) as road,
-        served(tmp_path / "data", storage=replace(bucket, endpoint=road.endpoint)) as api,
+        served(tmp_path / "data", database, storage=replace(bucket, endpoint=road.endpoint)) as api,
     ):
         volunteer, path = leased_slice(api)
         researcher = api.account("researcher")

@@ -27,8 +27,12 @@ def parse(site: Site, digest: str, output: Path, cut: Cut | None = None, stills:
     """Index, cut or decode a stored video in the sandbox. Raises VideoError."""
     with site.files.pinned(digest) as video:
         require_in_place(site, video)
-        seconds = LEAST_PARSING_S + video.stat().st_size // SLOWEST_BYTES_PER_S
-        site.sandbox.run(Task(video=video, output=output, seconds=seconds, memory=MEMORY_BYTES, cut=cut, stills=stills))
+        return parse_file(site, video, output, cut, stills)
+
+
+def parse_file(site: Site, video: Path, output: Path, cut: Cut | None = None, stills: Stills | None = None) -> Draft:
+    seconds = LEAST_PARSING_S + video.stat().st_size // SLOWEST_BYTES_PER_S
+    site.sandbox.run(Task(video=video, output=output, seconds=seconds, memory=MEMORY_BYTES, cut=cut, stills=stills))
     return Draft(output, file_sha256(output))
 
 

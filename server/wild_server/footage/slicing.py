@@ -4,7 +4,8 @@ import logging
 
 import sqlalchemy as sa
 
-from wild_server.footage.indexes import parse
+from wild_server.footage.excerpts import write_excerpt
+from wild_server.footage.indexes import load_index, parse, parse_file
 from wild_server.footage.tasks import Cut
 from wild_server.people.policy import BUDGET_SPENT, budget_left, read_policy, spend
 from wild_server.people.tokens import Caller
@@ -64,8 +65,13 @@ def slice_for(site: Site, caller: Caller, attempt: str, offset: int) -> tuple[st
 
 def _cut(site: Site, unit: Row, index: str) -> str:
     """Two processes that both cut it store the same bytes. The unit names it first, so it never looks idle."""
-    with scratch_file(site) as output, site.files.pinned(index) as table:
-        draft = parse(site, unit.video_file, output, Cut(index=table, span=unit.span, analysis=unit.analysis))
+    with scratch_file(site) as output, scratch_file(site) as excerpt, site.files.pinned(index) as table:
+        cut = Cut(index=table, span=unit.span, analysis=unit.analysis)
+        far = not site.files.at_hand(unit.video_file)
+        if far and write_excerpt(site.files, unit.video_file, load_index(site.files, index), cut.span, excerpt):
+            draft = parse_file(site, excerpt, output, cut)
+        else:
+            draft = parse(site, unit.video_file, output, cut)
         same_cut = units.update().where(units.c.id == unit.id, units.c.round == unit.round)
         if not site.database.write_rows(lambda db: db.execute(same_cut.values(slice_file=draft.digest)).rowcount):
             raise Refused("not_found", _NOT_HELD)

@@ -99,6 +99,9 @@ class BucketStore(Store):
         with self._cache.pinning(digest):
             yield self.path(digest)
 
+    def at_hand(self, digest: str) -> bool:
+        return self._cache.find(digest) is not None
+
     def each(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
         return together(work, items)
 

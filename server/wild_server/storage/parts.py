@@ -16,7 +16,7 @@ from wild_server.storage.store import asking, listing, temporary
 
 
 class Parts:
-    """Each upload is a file in the scratch folder, which all processes share."""
+    """Each upload is a file in the scratch folder, for processes that share one."""
 
     def __init__(self, scratch: Path) -> None:
         self._scratch = scratch

@@ -48,7 +48,7 @@ class FolderPlace(Place):
 
 
 class BucketPlace(Place):
-    def __init__(self, folder: Path, address: BucketAddress, cache_bytes: float) -> None:
+    def __init__(self, folder: Path, address: BucketAddress, cache_bytes: float, shared: bool) -> None:
         self.name, self._bucket = address.url, connect(address, address.endpoint)
         scratch, self._cache = scratch_of(folder), Cache(folder / "cache", cache_bytes)
         public = connect(address, address.public_endpoint) if address.public_endpoint else None
@@ -56,7 +56,7 @@ class BucketPlace(Place):
         unchecked = connect(address, address.endpoint, checked=False)  # each reader of a slice checks it
         linked = BucketStore(unchecked, public, "slices", self._cache, scratch)
         self.slices = linked if public else FolderStore(folder / "slices")  # cutting is cheaper than a round trip
-        self.parts = BucketParts(scratch, self._bucket, self._cache)
+        self.parts = BucketParts(scratch, self._bucket, self._cache) if shared else Parts(scratch)
 
     def read_mark(self) -> str | None:
         with suppress(FileNotFoundError), asking():
@@ -72,8 +72,9 @@ class BucketPlace(Place):
         self.parts.expire(before)
 
 
-def open_place(folder: Path, address: BucketAddress | None, cache_bytes: float) -> Place:
-    return BucketPlace(folder, address, cache_bytes) if address else FolderPlace(folder)
+def open_place(folder: Path, address: BucketAddress | None, cache_bytes: float = 0, *, shared: bool = False) -> Place:
+    """`shared` says that coordinators on other machines may use it too."""
+    return BucketPlace(folder, address, cache_bytes, shared) if address else FolderPlace(folder)
 
 
 def scratch_of(folder: Path) -> Path:

@@ -110,6 +110,15 @@ class Store(ABC):
     def read(self, digest: str) -> bytes:
         return self.path(digest).read_bytes()
 
+    def at_hand(self, digest: str) -> bool:
+        """Whether its `path` costs no download."""
+        return True
+
+    def excerpt(self, digest: str, start: int, stop: int) -> memoryview:
+        """Some of the file's bytes, unchecked."""
+        with asking():
+            return memoryview(self._objects.get_range(self._key(digest), start=start, end=stop))
+
     def each(self, work: Callable[[T], R], items: Iterable[T]) -> list[R]:
         """For work that reads a small file or two: several at once where that saves waiting."""
         return [work(item) for item in items]

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -61,8 +62,9 @@ def receive(
     if size > limit * 1e9:
         raise Refused("too_large", f"the file is over the limit of {limit:g} GB; split it, or ask the admin for more")
     parts, name = site.place.parts, _name(account, digest)
+    lock = site.scratch / f"{name}.lock"
     try:
-        with FileLock(site.scratch / f"{name}.lock", timeout=2):
+        with FileLock(lock, timeout=2):
             state = upload_state(site, account, digest)
             if state.complete:
                 return state
@@ -81,9 +83,11 @@ def receive(
                 parts.discard(name)
                 raise
             parts.discard(name)
-            return Upload(received=size, complete=True)
     except Timeout as error:
         raise Refused("rate_limited", "another request is sending this file; wait for it to end") from error
+    with suppress(OSError):  # whoever waited for it finds the file whole
+        lock.unlink()
+    return Upload(received=size, complete=True)
 
 
 def _name(account: int, digest: str) -> str:
