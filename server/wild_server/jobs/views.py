@@ -1,31 +1,29 @@
 """Jobs, their videos and their units, as the API and the dashboard show them."""
 
-from collections import defaultdict
-
 import sqlalchemy as sa
 
 from wild_server.jobs.access import visible_job, visible_to
 from wild_server.jobs.orders import delivered_files
+from wild_server.jobs.paging import computing_by_job, unit_page
 from wild_server.jobs.waiting import waiting_for
 from wild_server.people.tokens import Caller
 from wild_server.storage.database import Row
-from wild_server.storage.tables import LIVE, accounts, attempts, job_videos, jobs, shares, units
+from wild_server.storage.tables import accounts, job_videos, jobs, shares
 from wild_shared.protocol.jobs import SCAN, AttemptInfo, Job, JobState, JobVideo, Unit, UnitState
 
 
 def describe_job(db: sa.Connection, now: float, caller: Caller, job: int) -> Job:
-    return _describe(db, now, visible_job(db, caller, job))
+    return _describe(db, now, visible_job(db, caller, job), computing_by_job(db)[job])
 
 
 def list_jobs(db: sa.Connection, now: float, caller: Caller, before: int | None, limit: int) -> list[Job]:
     """Newest first."""
     page = sa.select(jobs).where(visible_to(caller), jobs.c.id < before if before else sa.true())
-    return [_describe(db, now, row) for row in db.execute(page.order_by(jobs.c.id.desc()).limit(limit)).all()]
+    rows, computing = db.execute(page.order_by(jobs.c.id.desc()).limit(limit)).all(), computing_by_job(db)
+    return [_describe(db, now, row, computing[row.id]) for row in rows]
 
 
-def _describe(db: sa.Connection, now: float, job: Row) -> Job:
-    in_job = sa.exists().where(units.c.id == attempts.c.unit_id, units.c.job_id == job.id)
-    computing = db.execute(sa.select(sa.func.count()).select_from(attempts).where(LIVE, in_job)).scalar_one()
+def _describe(db: sa.Connection, now: float, job: Row, computing: int) -> Job:
     return Job(
         **{**job._mapping, "frames_done": max(job.frames_done, job.frames_validated)},
         model=job.model_file,
@@ -47,15 +45,11 @@ def list_units(
     db: sa.Connection, caller: Caller, job: int, after: int, limit: int, state: UnitState | None = None
 ) -> list[Unit]:
     visible_job(db, caller, job)
-    page = (
-        sa.select(*units.c["id", "span", "state"], job_videos.c.name)
-        .join(job_videos)
-        .where(units.c.job_id == job, units.c.id > after, units.c.state == state if state else sa.true())
-    )
-    rows = db.execute(page.order_by(units.c.id).limit(limit)).all()
-    tries = sa.select(attempts, accounts.c.name.label("volunteer")).join(accounts).order_by(attempts.c.id)
-    made = defaultdict(list)
-    for attempt in db.execute(tries.where(attempts.c.unit_id.in_([row.id for row in rows]))).mappings():
-        seconds = None if attempt["ended"] is None else attempt["ended"] - attempt["leased"]
-        made[attempt["unit_id"]].append(AttemptInfo(**attempt, seconds=seconds))
-    return [Unit(**row.span, id=row.id, video=row.name, state=row.state, attempts=made[row.id]) for row in rows]
+    return [
+        Unit(**unit.span, id=unit.id, video=unit.name, state=unit.state, attempts=[*map(_attempt_info, made)])
+        for unit, made in unit_page(db, job, state, after, limit)
+    ]
+
+
+def _attempt_info(attempt: Row) -> AttemptInfo:
+    return AttemptInfo(**attempt._mapping, seconds=None if attempt.ended is None else attempt.ended - attempt.leased)
