@@ -1,9 +1,11 @@
-"""Headless Chromium, and the gestures that the web app's tests share."""
+"""Headless Chromium, and the steps that the web app's tests share."""
 
 import shutil
 from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
+
+from lab import answer
 
 QUIET = (
     "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update "
@@ -56,7 +58,24 @@ def drag(page, box):
     page.mouse.up()
 
 
+def drop(page, *paths):
+    """Files and folders, as the operating system hands them over."""
+    data = {"items": [], "files": [*map(str, paths)], "dragOperationsMask": 1}
+    session = page.context.new_cdp_session(page)
+    for step in ("dragEnter", "dragOver", "drop"):
+        session.send("Input.dispatchDragEvent", {"type": step, "x": 200, "y": 200, "data": data})
+
+
 def downloaded(page, control):
     with page.expect_download() as download:
         control.click()
     return download.value.path().read_text(encoding="utf-8-sig")
+
+
+def scanned(api, researcher, clip, **options):
+    """The number of a video in a new job, whose units have made-up answers."""
+    job = researcher.submit(clip, **options)
+    house = api.account("house")
+    while given := house.claim().assignments:
+        house.report(*map(answer, given))
+    return researcher.ok("GET", f"/jobs/{job['id']}/videos")[0]["id"]

@@ -52,19 +52,23 @@ def test_an_admin_reprioritises_retries_cancels_invites_and_suspends_and_the_log
     page.get_by_label("For whom").fill("the bird club")
     page.get_by_role("button", name="Invite").click()
     expect(page.locator("#invitations")).to_contain_text("the bird club")
+    expect(page.get_by_text("works only on this machine")).to_be_visible()
     api.client().ok("POST", "/join", json={"name": "pipit", "code": page.locator("#secret output").inner_text()})
     page.get_by_role("row", name="wren").get_by_role("button", name="Suspend").click()
     expect(page.get_by_role("row", name="wren")).to_contain_text("suspended")
-    page.get_by_label("GB a month").fill("50")
+    page.get_by_label("GB a month").fill("1234567.5")
     page.get_by_role("button", name="Save").click()
     expect(page.locator("#toast")).to_have_text("The policy is saved.")
+    page.reload()
+    expect(page.get_by_label("GB a month")).to_have_value("1234567.5")
     page.get_by_role("link", name="Log", exact=True).click()
 
     for action in ("prioritised", "retried", "cancelled", "invited", "joined", "suspended"):
         expect(page.locator("#log")).to_contain_text(action)
     assert wren.get("/me").status_code == 403
     assert admin.ok("GET", "/jobs/1")["priority"] == 7
-    assert admin.ok("GET", "/policy").items() >= {"monthly_gb": 50, "mbit_per_s": None, "open_sign_up": False}.items()
+    assert admin.ok("GET", "/policy").items() >= {"monthly_gb": 1234567.5, "mbit_per_s": None}.items()
+    assert not admin.ok("GET", "/policy")["open_sign_up"]
 
 
 def test_a_volunteer_sees_its_machines_and_the_leaderboard_but_no_job_and_signs_out(api, page):

@@ -3,18 +3,15 @@
 import csv
 
 import cv2
-import httpx
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import wild
+from browsing import scanned
 from footage import random_model, write_clip
-from lab import Lab, answer
 from processes import run
-from wild_server.jobs.overview import fleet
-from wild_server.jobs.pulse import take_pulse
 from wild_server.review.bouts import Signed, found_bouts, lay_over, wilson
 from wild_server.review.views import extremes
 from wild_shared.files import sha256
@@ -28,21 +25,6 @@ from wild_shared.video.reader import read_pictures
 
 def mark(start, end, behaviour, **more):
     return {"marks": [{"start_frame": start, "end_frame": end, "behaviour": behaviour, **more}]}
-
-
-def scanned(api, researcher, clip, **options):
-    job = researcher.submit(clip, **options)
-    house = api.account("house")
-    while given := house.claim().assignments:
-        house.report(*map(answer, given))
-    return researcher.ok("GET", f"/jobs/{job['id']}/videos")[0]["id"]
-
-
-def session(api, role):
-    browser = api.client()
-    browser.base_url = api.address
-    browser.post("/sign-in", data={"token": api.account(role).token})
-    return browser
 
 
 @given(st.lists(st.tuples(st.integers(0, 29), st.integers(0, 29), st.sampled_from(list(BEHAVIOURS))), max_size=6))
@@ -69,21 +51,6 @@ def test_an_animal_that_passes_is_not_part_of_an_empty_bout():
         ("off nest", 18, 19, 20),
         ("on nest", 20, 29, 30),
     ]
-
-
-def test_throughput_counts_each_validated_frame_once_and_gives_the_time_to_finish(tmp_path):
-    with Lab(tmp_path) as lab:
-        lab.submit(50)
-        house = lab.account("house", "house")
-        for _ in range(2):
-            lab.wait(10)
-            lab.work(house, most=10)
-            take_pulse(lab.site)
-            take_pulse(lab.site)
-        with lab.site.database.read() as db:
-            found = fleet(db, lab.time)
-
-    assert (found.rates[-3:], found.rate, found.units_left, found.seconds_left) == ([0, 1, 1], 1, 30, 30)
 
 
 @pytest.mark.parametrize(("wrong", "checked"), [(0, 20), (1, 29), (81, 263), (15, 15)])
@@ -216,30 +183,3 @@ def test_uploaded_results_keep_their_bytes_and_blind_checks_count_mistakes(api, 
     video = {"name": "other.mp4", "sha256": researcher.upload(api.clip(size=(320, 240))), "scan": scan}
     researcher.ok("POST", "/scans", json={"model": sha256(nest_model.read_bytes()), "videos": [video]})
     assert "another video" in researcher.ok("GET", "/jobs/2/videos")[0]["problem"]
-
-
-def test_each_page_admits_exactly_its_roles(api):
-    scanned(api, api.account("researcher"), api.clip())
-    browsers = {role: session(api, role) for role in ("admin", "researcher", "volunteer")}
-    research = ("/jobs/1", "/jobs/1/blind", "/results/1", "/footage", "/scan", "/web/jobs")
-    expected = {path: set(browsers) for path in ("/", "/leaderboard", "/join")}
-    expected |= {path: {"admin", "researcher"} for path in research}
-    expected |= {path: {"admin"} for path in ("/volunteers", "/log", "/web/accounts")}
-
-    assert {path: {role for role, b in browsers.items() if b.get(path).is_success} for path in expected} == expected
-    assert [path for path in expected if httpx.get(api.address + path, trust_env=False).is_success] == ["/join"]
-    for path in ("/jobs/9", "/results/9", "/footage/9", "/?before=x", "/jobs/1?state=x"):
-        refusal = browsers["admin"].get(path)
-        assert (refusal.is_client_error, "This page is not available" in refusal.text) == (True, True)
-
-
-def test_a_session_acts_only_from_the_coordinators_own_pages_and_never_makes_a_token(api):
-    browser = session(api, "admin")
-
-    def invite(**headers):
-        return browser.post("/web/invitations", json={}, headers=headers).status_code
-
-    assert [invite(origin=api.address), invite(origin="http://127.0.0.1:1"), invite(origin="null")] == [200, 403, 403]
-    assert invite(**{"sec-fetch-site": "same-site"}) == 403
-    assert [browser.post(path, json={}).status_code for path in ("/web/tokens", "/api/v1/tokens")] == [404, 401]
-    assert browser.get("/web/invitations").json()[0]["uses_left"] == 1

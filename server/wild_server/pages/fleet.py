@@ -8,7 +8,7 @@ from fastapi import Request, Response
 from wild_server.api.parameters import After, Before, Here, Id
 from wild_server.jobs import overview, views
 from wild_server.jobs.access import visible_job
-from wild_server.pages.rendering import RESEARCH, Admin, Anyone, Researcher, Search, new_router, page
+from wild_server.pages.rendering import RESEARCH, Admin, Anyone, Researcher, Search, may_change, new_router, page
 from wild_server.people import log, roster
 from wild_server.people.accounts import describe_account
 from wild_server.people.invitations import list_invitations
@@ -63,10 +63,11 @@ def job_page(
         row = visible_job(db, caller, job)
         values = {
             "job": views.describe_job(db, site.now(), caller, job),
+            "facts": {"id": job, "state": row.state, "revision": row.revision},
             "strip": overview.strip(db, row),
             "videos": views.list_videos(db, caller, job, videos_after, VIDEOS + 1),
             "units": overview.unit_lines(db, job, state, after, UNITS + 1),
-            "may_change": caller.role is Role.ADMIN or row.owner_id == caller.id,
+            "may_change": may_change(caller, row),
         }
     paging = {"state": state, "after": after, "videos_after": videos_after, "unit_size": UNITS, "video_size": VIDEOS}
     return page(request, "job", 200, **values, **paging)

@@ -7,17 +7,17 @@ from datetime import datetime
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request
-from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from fastapi.routing import APIRoute
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from starlette.exceptions import HTTPException
 
-from wild_server.api.errors import as_refused
+from wild_server.api.errors import HANDLED, as_refused
 from wild_server.api.parameters import Here
 from wild_server.people.sessions import signed_in
 from wild_server.people.tokens import Caller
 from wild_server.refusals import Refused
-from wild_shared.errors import InputError
+from wild_server.storage.database import Row
 from wild_shared.protocol.people import Role
 
 RESEARCH = (Role.RESEARCHER, Role.ADMIN)
@@ -44,6 +44,10 @@ def credit(points: float) -> str:
     return f"{points:,.3f}" if 0 < points < 1 else f"{points:,.1f}"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def ago(moment: datetime | float) -> str:
     seconds = time.time() - (moment.timestamp() if isinstance(moment, datetime) else moment)
     if seconds <= -60:
@@ -59,7 +63,7 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.filters |= {"ago": ago, "span": span, "number": "{:,.0f}".format, "credit": credit}
+_templates.filters |= {"ago": ago, "span": span, "number": "{:,.0f}".format, "credit": credit, "counted": counted}
 
 
 def page(request: Request, name: str, status: int = 200, **values: Any) -> Response:
@@ -80,7 +84,9 @@ class _PageRoute(APIRoute):
         async def handle_as_page(request: Request) -> Response:
             try:
                 return await handle(request)
-            except (Refused, InputError, RequestValidationError) as error:
+            except HTTPException:
+                raise
+            except HANDLED as error:
                 refusal = as_refused(error)
                 if refusal.code != "unauthenticated":
                     return page(request, "refused", refusal.status, problem=str(refusal))
@@ -89,6 +95,11 @@ class _PageRoute(APIRoute):
                 return RedirectResponse("/sign-in", 303)
 
         return handle_as_page
+
+
+def may_change(caller: Caller, job: Row) -> bool:
+    """Whether to show a job's controls. The API decides again."""
+    return caller.role is Role.ADMIN or job.owner_id == caller.id
 
 
 def new_router() -> APIRouter:

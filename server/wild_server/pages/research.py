@@ -5,15 +5,15 @@ from fastapi import Request, Response
 
 from wild_server.api.parameters import After, Before, Here, Id
 from wild_server.footage.indexes import summary_of
-from wild_server.jobs.access import visible_job
+from wild_server.jobs.access import owned_job, visible_job
 from wild_server.library import entries as library
-from wild_server.pages.rendering import Researcher, Search, new_router, page
+from wild_server.pages.rendering import Researcher, Search, may_change, new_router, page
 from wild_server.review.subjects import index_of, subject
 from wild_server.storage.tables import corrections, entries, job_videos, jobs
 from wild_shared.protocol.base import MAX_ID, MAX_JOB_VIDEOS
 from wild_shared.protocol.jobs import JobState
 from wild_shared.protocol.labelling import MAX_LESSONS, Shelf
-from wild_shared.protocol.people import Role
+from wild_shared.video.container import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 
 VIDEOS = 24
 _TAUGHT = (entries.c.revision > 0) | sa.exists().where(corrections.c.entry_id == entries.c.id)
@@ -27,7 +27,8 @@ def footage_page(site: Here, request: Request, caller: Researcher, q: Search = "
     with site.database.read() as db:
         videos = library.list_entries(db, caller, Shelf.VIDEO, *matching, limit=VIDEOS + 1)
         models = library.list_entries(db, caller, Shelf.MODEL)
-    return page(request, "footage", videos=videos, models=models, size=VIDEOS, q=q, before=before)
+    facts = {"endings": sorted(VIDEO_SUFFIXES | PICTURE_SUFFIXES)}
+    return page(request, "footage", videos=videos, models=models, facts=facts, size=VIDEOS, q=q, before=before)
 
 
 @router.get("/footage/{entry}")
@@ -53,7 +54,7 @@ def scan_page(site: Here, request: Request, caller: Researcher, q: Search = "", 
         drawn = library.list_entries(db, caller, Shelf.VIDEO, entries.c.revision > 0)
         models = library.list_entries(db, caller, Shelf.MODEL)
     regions = [entry for entry in drawn if entry.drawing.masks or entry.drawing.nest]
-    return page(request, "scan", videos=videos, models=models, regions=regions, q=q, chosen=video)
+    return page(request, "scan", videos=videos, models=models, regions=regions, q=q, chosen=video, most=MAX_JOB_VIDEOS)
 
 
 @router.get("/results/{video}")
@@ -65,14 +66,13 @@ def results_page(site: Here, request: Request, caller: Researcher, video: Id) ->
     facts = summary_of(row.video_file, index_of(site, row)).model_dump(mode="json")
     facts |= {"id": video, "name": row.name, "job": job.id, "model": job.model_file, "analysis": job.analysis}
     facts |= {"track": track, "owner": job.owner_id == caller.id}
-    may_change = facts["owner"] or caller.role is Role.ADMIN
-    return page(request, "results", job=job, video=row, facts=facts, may_change=may_change)
+    return page(request, "results", job=job, video=row, facts=facts, may_change=may_change(caller, job))
 
 
 @router.get("/jobs/{job}/blind")
 def blind_page(site: Here, request: Request, caller: Researcher, job: Id) -> Response:
     with site.database.read() as db:
-        return page(request, "blind", job=visible_job(db, caller, job))
+        return page(request, "blind", job=owned_job(db, caller, job), facts={"job": job})
 
 
 def _newest_order(db: sa.Connection, owner: int, video: str, kind: str) -> int | None:

@@ -1,3 +1,4 @@
+// Blind review: a random frame, the person's answer, and each nest's error rate so far.
 import { $, $$, api, element, facts } from "./tools.js";
 
 const percent = (share) => (100 * share).toFixed(1);

@@ -64,3 +64,4 @@ addEventListener("unhandledrejection", (event) => {
 });
 
 for (const place of $$("[data-origin]")) place.textContent = location.origin;
+for (const note of $$("[data-if-local]")) note.hidden = !/^(localhost|127\.[\d.]+|\[::1\])$/.test(location.hostname);

@@ -1,9 +1,17 @@
 // The results page: the picture tied to the chart, and the review of bouts.
+import { finish, orderOn } from "./orders.js";
 import { SeriesChart } from "./series.js";
-import { $, api, clock, element, facts as video, finish, nextNews, number, onSubmit, pause, place, toast, whileDisabled } from "./tools.js";
-import { readTrack, Viewer } from "./viewer.js";
+import { $, api, clock, element, facts as video, nextNews, number, onSubmit, pause, toast, whileDisabled } from "./tools.js";
+import { readTrack } from "./tracks.js";
+import { askedFrame, Viewer } from "./viewer.js";
 
 const LONGEST_FILM_S = 120;
+/** Notes name the command line's remedies. These are the pages' own. */
+const REMEDIES = [
+  ["with `wild train --from`", "under Label and train"],
+  [" with --presence", ""],
+  ["with --frame-rate", "under More options of a new job"],
+];
 const route = `/reviews/${video.id}`;
 const viewer = new Viewer(video, draw);
 const chart = new SeriesChart($("#chart"), video, pick);
@@ -13,6 +21,8 @@ let track = null;
 let anchor = 0; // A frame of the chosen bout. Stepping leaves it, so that an edge can be moved outwards.
 let from = null; // With "From here on", where the part to be labelled starts.
 let line = Promise.resolve();
+let leaving = false; // Keys meant for the next video must not act on this one.
+addEventListener("pageshow", () => (leaving = false));
 
 const boutAt = (frame) => review.bouts.find((bout) => bout.start_frame <= frame && frame <= bout.end_frame);
 const chosen = () => boutAt(anchor) && { ...boutAt(anchor), start_frame: from ?? boutAt(anchor).start_frame };
@@ -23,7 +33,7 @@ const isChosen = (doubt) => doubt.video === video.id && doubt.bout.start_frame =
 /** Keys may come faster than replies, and each acts on what the one before has left. */
 function inTurn(action) {
   return (...values) => {
-    line = line.then(() => action(...values)).catch((error) => toast(error.message, true));
+    line = line.then(() => leaving || action(...values)).catch((error) => toast(error.message, true));
   };
 }
 
@@ -60,7 +70,7 @@ async function show(news) {
   $("#left").textContent = `${number(queue.left)} to review`;
   $("#queue").replaceChildren(...doubts.map(queueItem));
   if (!doubts.length) $("#queue").append(element("li", { className: "quiet small empty" }, "Nothing is left to review."));
-  $("#notes").replaceChildren(...review.notes.map((note) => element("p", { className: "notice" }, note)));
+  $("#notes").replaceChildren(...review.notes.map((note) => element("p", { className: "notice" }, REMEDIES.reduce((text, pair) => text.replace(...pair), note))));
   const names = Object.keys(review.behaviours);
   if (names.join("\n") !== [...$("#behaviours").children].map((button) => button.value).join("\n")) {
     $("#behaviours").replaceChildren(...names.map(behaviourButton));
@@ -77,8 +87,9 @@ function behaviourButton(behaviour, place) {
 
 function queueItem(doubt) {
   const { bout } = doubt;
-  const where = `${bout.start_s === null ? `frame ${number(bout.start_frame)}` : clock(bout.start_s)}${doubt.video === video.id ? "" : ` in ${doubt.name}`}`;
-  const text = element("span", { className: "grow" }, `${bout.behaviour} `, element("span", { className: "quiet" }, where));
+  const when = element("span", { className: "quiet" }, bout.start_s === null ? `frame ${number(bout.start_frame)}` : clock(bout.start_s));
+  const where = doubt.video === video.id ? [] : [element("div", { className: "quiet small" }, doubt.name)];
+  const text = element("span", { className: "grow" }, `${bout.behaviour} `, when, ...where);
   const parts = [element("i", { className: bout.state }), text, element("span", { className: "quiet small" }, percent(bout))];
   return element("li", {}, element("button", { onclick: () => open(doubt) }, ...parts));
 }
@@ -86,6 +97,7 @@ function queueItem(doubt) {
 function open(doubt) {
   if (!doubt) return;
   if (doubt.video === video.id) return pick(middle(doubt.bout));
+  leaving = true;
   location.assign(`/results/${doubt.video}?frame=${middle(doubt.bout)}`);
 }
 
@@ -134,16 +146,18 @@ $("#zoom-all").onclick = () => chart.zoom(null);
 onSubmit($("#own"), inTurn((fields) => label({ behaviour: fields.get("behaviour").trim(), state: fields.get("state") })));
 
 if (video.owner) {
-  const footage = { name: video.name, sha256: video.sha256 };
-  $("#teach").onclick = async () => location.assign(`/footage/${(await api("POST", "/library", footage)).id}?frame=${viewer.frame}`);
+  $("#teach").onclick = async () => {
+    const entry = await api("POST", "/library", { name: video.name, sha256: video.sha256 });
+    location.assign(`/footage/${entry.id}?frame=${viewer.frame}`);
+  };
   $("#film").onclick = ({ currentTarget }) =>
     whileDisabled(currentTarget, async () => {
       const bout = chosen();
       const longest = Math.ceil(LONGEST_FILM_S * viewer.rate);
       const start_frame = Math.max(bout.start_frame, Math.min(viewer.frame - (longest >> 1), bout.end_frame + 1 - longest));
       const film = { start_frame, end_frame: Math.min(bout.end_frame, start_frame + longest - 1) };
-      const order = { kind: "render", name: `frames from ${start_frame}`, video: footage, model: video.model, analysis: video.analysis, film };
-      const job = await finish(await place("/orders", order), $("#rendering"), "Rendering");
+      const order = { kind: "render", model: video.model, analysis: video.analysis, film };
+      const job = await finish(await orderOn(video, `frames from ${start_frame}`, order), $("#rendering"), "Rendering");
       $("#cinema video").src = `/web/jobs/${job.id}/files/heatmap.mp4`;
       $("#cinema").showModal();
     });
@@ -165,7 +179,7 @@ let job = await api("GET", `/jobs/${video.job}`);
 inTurn(async () => {
   await load();
   const first = doubts.find((doubt) => doubt.video === video.id);
-  await pick(Number(new URLSearchParams(location.search).get("frame") ?? (first ? middle(first.bout) : 0)) || 0);
+  await pick(askedFrame() ?? (first ? middle(first.bout) : 0));
 })();
 while (job.state === "running") {
   $("#filling").textContent = `· still scanning: ${number(job.validated)} of the job's ${number(job.units)} units are in`;

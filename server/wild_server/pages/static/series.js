@@ -1,10 +1,11 @@
 // The red-pixel chart, with the bouts in a band above it. Zooming fetches the detail of what is in view.
 import { colour, plot } from "./plot.js";
-import { api, clock } from "./tools.js";
+import { api, clock, number } from "./tools.js";
 
 const TINTS = { on: "good", off: "sand", unknown: "idle" };
 const BAND = 24;
 const STEPS_S = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400];
+const STEPS_FRAMES = [1, 10, 100, 1e3, 1e4, 1e5, 1e6, 1e7].flatMap((step) => [step, 2 * step, 5 * step]);
 
 function interpolate(from, to, value) {
   let [low, high] = [0, from.length - 1];
@@ -25,10 +26,11 @@ export class SeriesChart {
   constructor(container, video, onPick) {
     this.video = video;
     const values = (chart, ticks, axis, space, step) => ticks.map((tick) => clock(tick, step < 1 ? 1 : 0));
+    const frames = { incrs: STEPS_FRAMES, space: 90, values: (_, ticks) => ticks.map((tick) => `frame ${number(tick)}`) };
     this.chart = plot(container, {
       tint: "red",
-      across: { incrs: STEPS_S, values },
-      padding: [BAND + 10, 18, 0, 0],
+      across: video.duration_s === null ? frames : { incrs: STEPS_S, values },
+      padding: [BAND + 10, video.duration_s === null ? 40 : 18, 0, 0],
       cursor: { y: false, points: { show: false }, drag: { setScale: false, dist: 6 }, bind: { dblclick: () => () => this.zoom(null) } },
       hooks: { draw: [() => this.#drawBouts()], setSelect: [() => this.#zoomToSelection()] },
     });
@@ -41,16 +43,22 @@ export class SeriesChart {
   }
 
   async load() {
-    this.#whole = await api("GET", `/reviews/${this.video.id}/chart`);
+    this.#whole = await this.#points("");
     await this.zoom(this.#view);
   }
 
-  timeAt(frame) {
-    return this.#convert("frames", "seconds", frame);
+  /** Footage that has no times is charted by frame. */
+  async #points(query) {
+    const { frames, seconds, red } = await api("GET", `/reviews/${this.video.id}/chart${query}`);
+    return { frames, across: this.video.duration_s === null ? frames : seconds, red };
   }
 
-  frameAt(time) {
-    return Math.round(this.#convert("seconds", "frames", time));
+  placeOf(frame) {
+    return this.#convert("frames", "across", frame);
+  }
+
+  frameAt(place) {
+    return Math.round(this.#convert("across", "frames", place));
   }
 
   #convert(from, to, value) {
@@ -65,10 +73,10 @@ export class SeriesChart {
     if (view) view = [Math.max(0, Math.floor(view[0])), Math.min(last, Math.ceil(view[1]))];
     if (view && view[1] - view[0] < 4) return;
     this.#view = view = view && view[1] - view[0] < last ? view : null;
-    const part = view ? await api("GET", `/reviews/${this.video.id}/chart?start=${view[0]}&end=${view[1]}`) : this.#whole;
+    const part = view ? await this.#points(`?start=${view[0]}&end=${view[1]}`) : this.#whole;
     if (view !== this.#view || !part) return;
     this.#part = part;
-    this.chart.setData([part.seconds, part.red]);
+    this.chart.setData([part.across, part.red]);
   }
 
   scale(factor) {
@@ -96,7 +104,7 @@ export class SeriesChart {
     const { ctx, bbox } = this.chart;
     const { bouts, chosen, frame } = this.#marked;
     const px = uPlot.pxRatio;
-    const x = (at) => Math.max(bbox.left, Math.min(bbox.left + bbox.width, this.chart.valToPos(this.timeAt(at), "x", true)));
+    const x = (at) => Math.max(bbox.left, Math.min(bbox.left + bbox.width, this.chart.valToPos(this.placeOf(at), "x", true)));
     const tints = Object.fromEntries(Object.entries(TINTS).map(([state, name]) => [state, colour(name)]));
     const inks = { on: colour("card"), off: "#1b2529", unknown: colour("ink") };
     ctx.save();

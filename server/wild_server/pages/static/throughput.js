@@ -1,3 +1,4 @@
+// The dashboard's chart, redrawn whenever its figures are fetched again.
 import { plot } from "./plot.js";
 import { $ } from "./tools.js";
 

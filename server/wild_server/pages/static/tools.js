@@ -3,6 +3,7 @@ export const $ = (selector, root = document) => root.querySelector(selector);
 export const $$ = (selector, root = document) => [...root.querySelectorAll(selector)];
 export const facts = JSON.parse($("#facts")?.textContent ?? "{}");
 export const number = (value) => value.toLocaleString("en");
+export const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
 export const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
 export function element(tag, properties = {}, ...children) {
@@ -75,27 +76,6 @@ export async function patiently(attempt) {
 
 export const nextNews = (job, seconds) => patiently(() => api("GET", `/jobs/${job.id}?revision=${job.revision}&wait_s=${seconds}`));
 
-/** Shows an order's progress in `status` until it is done. Throws its error if it has no files. */
-export async function finish(job, status, doing) {
-  try {
-    for (status.hidden = false; job.state === "running"; job = await nextNews(job, 3)) {
-      const text = job.waiting_for ? `Waiting for ${job.waiting_for}.` : `${doing}…`;
-      status.replaceChildren(element("progress", { max: job.frames, value: job.frames_done }), text);
-    }
-  } finally {
-    status.hidden = true;
-  }
-  if (job.files.length) return job;
-  const [unit] = await api("GET", `/jobs/${job.id}/units`);
-  throw new Refusal(unit.attempts.findLast((attempt) => attempt.error)?.error ?? `job ${job.id} was cancelled`, 409);
-}
-
-/** The same order again is the same job, so one that failed is asked for anew. */
-export async function place(path, order) {
-  const job = await api("POST", path, order);
-  return job.failed ? api("POST", `/jobs/${job.id}/retry`) : job;
-}
-
 export async function whileDisabled(control, work) {
   control.disabled = true;
   try {
@@ -106,7 +86,7 @@ export async function whileDisabled(control, work) {
 }
 
 export function onSubmit(form, handle) {
-  form?.addEventListener("submit", (event) => {
+  form.addEventListener("submit", (event) => {
     event.preventDefault();
     handle(new FormData(form), event.submitter);
   });

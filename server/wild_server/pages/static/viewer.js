@@ -1,15 +1,23 @@
 // Steps through a video by the analysis' frame numbers. The coordinator decodes, so every format that it reads works.
-import { $, pause, request, shape } from "./tools.js";
+import { $, pause, shape } from "./tools.js";
 
-const BLOCK = 16;
+const BLOCK = 32; // frames decoded together: each block is reached anew from its keyframe
 const TRAIL = 60;
+
+/** The frame that the page's address names, if any. */
+export function askedFrame() {
+  const frame = parseInt(new URLSearchParams(location.search).get("frame"));
+  return Number.isNaN(frame) ? null : frame;
+}
 
 export class Viewer {
   /** The frame on the screen. What is drawn or judged belongs to it, never to one that is still on its way. */
   frame = 0;
+  /** The address of the heat map of some frames. */
+  heatMaps = new Map();
   #wanted = 0;
   #loading = null;
-  #playing = false;
+  #playing = null;
 
   constructor(video, onFrame) {
     Object.assign(this, { video, onFrame, rate: video.duration_s ? video.frames / video.duration_s : 25 });
@@ -38,21 +46,25 @@ export class Viewer {
   }
 
   go(frame, around = 1) {
-    this.#playing = false;
+    this.#play(null);
     return this.#show(frame, around);
   }
 
   async toggle() {
-    if (!(this.#playing = !this.#playing)) return;
-    $("#play").textContent = "Pause";
+    const turn = this.#play(this.#playing ? null : Symbol()); // a loop that was paused never runs beside a new one
+    if (!turn) return;
     if (this.frame === this.video.frames - 1) await this.#show(0, BLOCK);
-    for (let asked; this.#playing && this.frame < this.video.frames - 1; ) {
+    for (let asked; this.#playing === turn && this.frame < this.video.frames - 1; ) {
       const ahead = this.frame - (this.frame % BLOCK) + BLOCK; // decoded while this block plays
       if (ahead !== asked && ahead < this.video.frames) new Image().src = this.address((asked = ahead), 1280, BLOCK);
       await Promise.all([this.#show(this.frame + 1, BLOCK), pause(1000 / this.rate)]);
     }
-    this.#playing = false;
-    $("#play").textContent = "Play";
+    if (this.#playing === turn) this.#play(null);
+  }
+
+  #play(turn) {
+    $("#play").textContent = turn ? "Pause" : "Play";
+    return (this.#playing = turn);
   }
 
   /** One request at a time: while one is out, only the newest wish is kept. */
@@ -75,9 +87,11 @@ export class Viewer {
     } while (this.frame !== this.#wanted);
   }
 
-  /** Lays masks, the nest, the track so far and boxes over the picture. */
+  /** Lays the heat map, masks, the nest, the track so far and boxes over the picture. */
   draw({ masks, nest, track, boxes = [] }) {
     const rectangle = (kind, [x, y, width, height]) => shape("rect", { class: kind, x, y, width, height });
+    if (this.heatMaps.has(this.frame)) $("#heat").setAttribute("href", this.heatMaps.get(this.frame));
+    else $("#heat").removeAttribute("href");
     const shapes = masks.map((mask) => rectangle("mask", mask));
     if (nest) shapes.push(rectangle("nest", nest));
     if (track?.has(this.frame)) {
@@ -90,12 +104,4 @@ export class Viewer {
     }
     $("#shapes").replaceChildren(...shapes, ...boxes.map(([kind, box]) => rectangle(kind, box)));
   }
-}
-
-/** The boxes of a finished track job, by frame. */
-export async function readTrack(job) {
-  const table = await (await request("GET", `/jobs/${job.id}/files/track.csv`)).text();
-  const rows = table.trim().split("\n").slice(1).map((row) => row.split(","));
-  const found = rows.filter((row) => row[2]).map((row) => row.map(Number));
-  return new Map(found.map(([frame, , x, y, w, h, confidence]) => [frame, { box: [x, y, w, h], confidence }]));
 }
