@@ -41,20 +41,21 @@ class Seats:
             assert worker
             self._taken[worker] += 1
             self._bytes += size
+            self._changed.notify()  # each who finds a seat wakes the next; waking hundreds would be slow
         try:
             yield worker
         finally:
             with self._changed:
                 self._taken[worker] -= 1
                 self._bytes -= size
-                self._changed.notify_all()
+                self._changed.notify()
 
     def update(self, threads: Mapping[str, int]) -> bool:
         """Take the scheduler's list of workers. Returns whether units are waiting with no worker to scan them."""
         with self._changed:
             self._threads = threads
             self._unfit = {worker: cause for worker, cause in self._unfit.items() if worker in threads}
-            self._changed.notify_all()
+            self._changed.notify()
             if not self._waiting or threads.keys() - self._unfit.keys():
                 self._starved_since = None
                 return False
