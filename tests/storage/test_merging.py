@@ -46,6 +46,12 @@ def test_a_video_that_cannot_be_merged_is_named_once_and_holds_up_no_other(api, 
     assert caplog.text.count("video 1 cannot be merged") == 1
 
 
+def test_the_review_queue_does_not_wait_for_the_background(api):
+    queue = api.account("researcher").ok("GET", "/jobs/1/queue", params={"limit": 500})
+
+    assert {doubt["video"] for doubt in queue["doubts"]} == set(range(1, VIDEOS + 1))
+
+
 def test_while_one_process_merges_another_does_not(api):
     with api.site.database.lock("merging"):
         backlog.merge_finished(api.site)

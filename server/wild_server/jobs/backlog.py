@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from wild_server.jobs.results import VIDEOS_AT_ONCE, merge_videos
 from wild_server.site import Site
+from wild_server.storage.catalogue import batches
 from wild_server.storage.store import StoreError
 from wild_server.storage.tables import LIVE, UNMERGED, attempts, job_videos, jobs
 from wild_shared.commands import explain
@@ -20,6 +21,7 @@ TURN_S = 3.0
 """A call begins no merge after this long."""
 RETRY_S = 3600
 _FRAMES_AT_ONCE = 20_000
+_MOST_ON_REQUEST = 2000
 log = logging.getLogger("wild_server")
 _DUE = (
     sa.select(job_videos.c.id, job_videos.c.frames)
@@ -46,7 +48,7 @@ _progress: WeakKeyDictionary[Site, _Progress] = WeakKeyDictionary()
 def merge_finished(site: Site) -> None:
     """Call it every second or so. One process merges at a time."""
     progress, end = _progress.setdefault(site, _Progress()), time.monotonic() + TURN_S
-    progress.failed = {video: due for video, due in progress.failed.items() if due > site.now()}
+    progress.failed = {video: due for video, due in progress.failed.copy().items() if due > site.now()}
     while max(progress.rests_until, time.monotonic()) < end:
         time.sleep(max(0, progress.rests_until - time.monotonic()))
         with site.database.lock("merging", wait=False) as had:
@@ -73,12 +75,25 @@ def _merge_next(site: Site, progress: _Progress) -> bool:
             chosen.append(video.id)
             if (frames := frames + video.frames) >= _FRAMES_AT_ONCE:
                 break
-    if _failure(site, chosen):
-        for one in chosen:
+    _merge_sound(site, progress, chosen)
+    return bool(due)
+
+
+def catch_up(site: Site, job: int) -> None:
+    """Merge what is finished of a job, for a reader that takes its videos as they are stored."""
+    progress = _progress.setdefault(site, _Progress())
+    with site.database.read() as db:
+        due = db.scalars(_DUE.where(job_videos.c.job_id == job).limit(_MOST_ON_REQUEST), {"after": 0}).all()
+    for batch in batches((video for video in due if video not in progress.failed), VIDEOS_AT_ONCE):
+        _merge_sound(site, progress, batch)
+
+
+def _merge_sound(site: Site, progress: _Progress, videos: list[int]) -> None:
+    if _failure(site, videos):
+        for one in videos:
             if error := _failure(site, [one]):
                 progress.failed[one] = site.now() + RETRY_S
                 log.error("video %d cannot be merged: %s", one, explain(error))
-    return bool(due)
 
 
 def _failure(site: Site, videos: list[int]) -> Exception | None:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from wild_server.jobs.access import visible_job
 from wild_server.people.tokens import Caller
 from wild_server.refusals import Refused
 from wild_server.review.bouts import state_at, wilson
@@ -29,8 +28,8 @@ class _Checked(NamedTuple):
 def _nests(site: Site, caller: Caller, job: int) -> dict[str, list[_Checked]]:
     """A nest is a top folder of the videos' names."""
     answers: dict[str, dict[int, State]] = defaultdict(dict)
+    owner, rows = merged_subjects(site, caller, job)
     with site.database.read() as db:
-        owner, rows = visible_job(db, caller, job).owner_id, merged_subjects(db, job)
         for check in db.execute(sa.select(checks, entries.c.sha256).join(entries).where(entries.c.account_id == owner)):
             answers[check.sha256][check.frame] = check.state
     nests = defaultdict(list)

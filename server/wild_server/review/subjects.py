@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import sqlalchemy as sa
 
 from wild_server.footage.indexes import load_index
-from wild_server.jobs.access import visible_to
+from wild_server.jobs.access import visible_job, visible_to
+from wild_server.jobs.backlog import catch_up
 from wild_server.people.tokens import Caller
 from wild_server.refusals import Refused
 from wild_server.review.bouts import found_bouts
@@ -34,10 +35,14 @@ def subject(db: sa.Connection, caller: Caller, video: int) -> Row:
     raise Refused("not_found", f"you have no scanned video {video}; list a job's videos to see their numbers")
 
 
-def merged_subjects(db: sa.Connection, job: int) -> Sequence[Row]:
-    """Those of the job's videos that have results so far."""
+def merged_subjects(site: Site, caller: Caller, job: int) -> tuple[int, Sequence[Row]]:
+    """The job's owner, and those of its videos that have results so far."""
+    with site.database.read() as db:
+        owner = visible_job(db, caller, job).owner_id
+    catch_up(site, job)
     merged = SUBJECTS.where(job_videos.c.job_id == job, outputs.c.file.is_not(None))
-    return db.execute(merged.order_by(job_videos.c.id)).all()
+    with site.database.read() as db:
+        return owner, db.execute(merged.order_by(job_videos.c.id)).all()
 
 
 def index_of(site: Site, video: Row) -> VideoIndex:

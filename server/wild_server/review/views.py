@@ -6,7 +6,6 @@ from functools import lru_cache
 
 import numpy as np
 
-from wild_server.jobs.access import visible_job
 from wild_server.jobs.results import result_file
 from wild_server.people.tokens import Caller
 from wild_server.review.bouts import Signed, doubt, lay_over
@@ -49,8 +48,8 @@ def _corrected(site: Site, video: Row, marks: dict[str, list[Signed]], events: s
 
 
 def queue_of(site: Site, caller: Caller, job: int, limit: int) -> Queue:
+    owner, rows = merged_subjects(site, caller, job)
     with site.database.read() as db:
-        owner, rows = visible_job(db, caller, job).owner_id, merged_subjects(db, job)
         marks = marks_of(db, owner, (row.video_file for row in rows))
 
     def summarise(row: Row) -> tuple[tuple[float, int], int, Row, bool]:
