@@ -144,13 +144,13 @@ def format_table(columns: Sequence[str], rows: Iterable[Iterable[object]]) -> by
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(columns)
-    writer.writerows(map(_cell, row) for row in rows)
+    writer.writerows([_cell(value) if isinstance(value, (str, bool)) else value for value in row] for row in rows)
     # Excel takes a file for UTF-8 only if it is marked, and the mark trips other readers: it is there when needed.
     content = text.getvalue()
     return content.encode("ascii" if content.isascii() else "utf-8-sig", errors="replace")
 
 
-def _cell(value: object) -> object:
-    if isinstance(value, str):
-        return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
-    return int(value) if isinstance(value, bool) else value
+def _cell(value: str | bool) -> str | int:
+    if isinstance(value, bool):
+        return int(value)
+    return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value

@@ -1,5 +1,6 @@
 """One animal's path through a video, and its file: `frame,time_s,x,y,w,h,confidence`."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,11 +15,12 @@ from wild_shared.errors import LabelError
 from wild_shared.files import write_file
 from wild_shared.records import Array
 from wild_shared.settings import MAX_SIDE
-from wild_shared.tables import Row, read_table
+from wild_shared.tables import Row, read_table, read_text
 
 COLUMNS = ("frame", "time_s", "x", "y", "w", "h", "confidence")
 _DECIMALS = (3, 1, 1, 1, 1, 2)
 _MOST = {"time_s": inf, **dict.fromkeys("xywh", MAX_SIDE), "confidence": 1}
+_AS_WRITTEN = re.compile(",".join(COLUMNS) + r"\r?\n((?:[0-9]{1,9}(?:,(?:-?[0-9]{1,9}\.[0-9]++)?){6}\r?\n)++)")
 _BLANKS = ("", "na", "nan")
 
 
@@ -59,6 +61,8 @@ class Track:
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """Read a track's file, also after a spreadsheet has sorted or saved it. Raises LabelError."""
+        if (table := _as_written(read_text(Path(path)))) is not None:
+            return cls.of(table[:, 0].astype(int), table[:, 1:])
         _, rows = read_table(Path(path), COLUMNS)
         by_frame: dict[int, list[float]] = {}
         for row in rows:
@@ -79,6 +83,17 @@ def frame_table(columns: Sequence[str], frames: Array, values: Array) -> bytes:
         for frame, row in zip(frames.tolist(), values.tolist(), strict=True)
     )
     return "\n".join([",".join(columns), *rows, ""]).encode()
+
+
+def _as_written(text: str) -> Array | None:
+    """The numbers of a sound file that nobody has edited, at once. Any other is read row by row."""
+    if not (body := _AS_WRITTEN.fullmatch(text)):
+        return None
+    table = np.array([float(cell or nan) for cell in ",".join(body[1].split()).split(",")]).reshape(-1, len(COLUMNS))
+    boxes, confidence = table[:, 2:6], table[:, 6]
+    boxed = np.isnan(boxes).all(1) | (~np.isnan(boxes).any(1) & (boxes[:, 2:] > 0).all(1))
+    sound = boxed.all() and (np.diff(table[:, 0]) > 0).all() and not ((confidence < 0) | (confidence > 1)).any()
+    return table if sound else None
 
 
 def _values(row: Row) -> list[float]:

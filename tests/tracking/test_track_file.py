@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wild_shared.errors import LabelError
 from wild_shared.tracks import Track
 
 
@@ -23,3 +24,10 @@ def test_a_track_reads_the_same_in_any_countrys_numbers(tmp_path_factory, separa
     (path := tmp_path_factory.getbasetemp() / "saved.csv").write_text(text.getvalue(), encoding="utf-8", newline="")
 
     assert Track.load(path).to_csv() == Track.of(frames, values).to_csv()
+
+
+@pytest.mark.parametrize("row", ["0,0.1,1.0,2.0,3.0,4.0,0.5", "1,0.1,1.0,,3.0,4.0,0.5", "1,0.1,1.0,2.0,3.0,4.0,1.5"])
+def test_a_wrong_row_is_named_even_in_a_file_that_looks_unedited(tmp_path, row):
+    (tmp_path / "a.csv").write_text(f"frame,time_s,x,y,w,h,confidence\n0,0.0,,,,,0.0\n{row}\n")
+    with pytest.raises(LabelError, match="row 3"):
+        Track.load(tmp_path / "a.csv")

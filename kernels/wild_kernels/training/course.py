@@ -87,11 +87,15 @@ def _found_empty(
         return []
     rng, lessons = np.random.default_rng(course.seed), course.scenes + _erased(blind[number] for number in changed)
     scout, _ = default.fit(engine, session, lessons, start, _SCOUTING_ROUNDS, rng, lambda _: None, bool(course.earlier))
+    # A model that has seen empty frames needs these only if it would take them for the animal.
+    earlier = course.earlier.calibration if course.earlier else None
+    known_below = earlier.threshold if earlier and not earlier.blind_spot else -np.inf
     found = []
     for number, vacancies in changed.items():
         video, scores = course.videos[number], frame_scores(engine, scout, [each.scene for each in vacancies])
         weak = scores < LIKE_THE_BOXES * np.median(frame_scores(engine, scout, blind[number]))
-        if empty := empty_scenes(vacancies, weak, video.index.times):
+        empty = empty_scenes(vacancies, weak, video.index.times)
+        if empty and np.median(frame_scores(engine, scout, empty)) > known_below:
             found += empty
             on_note(
                 f"every box is in one place, which looks empty in {len(empty)} unlabelled frames from {empty[0].frame} "

@@ -84,9 +84,10 @@ def _failure(name: str, cause: str) -> dict[str, Any]:
 def _entry(name: str, series: Series, events: Sequence[EventRow], every_s: float) -> dict[str, Any]:
     scan, still = series.scan, is_picture(name)
     confidence, known = np.zeros(len(series.frames)), np.ones(len(series.frames), bool)
-    chosen = np.diff(np.floor(series.times[:-1] / max(every_s, 1e-6) + 1e-6), prepend=-1) > 0
-    for event in events:
-        start, stop = np.searchsorted(series.frames, [event.start_frame, event.end_frame + 1])
+    steps = np.floor(np.append(-np.inf, series.times[:-1]) / max(every_s, 1e-6) + 1e-6)
+    chosen = steps[1:] > steps[:-1]
+    edges = np.searchsorted(series.frames, [(event.start_frame, event.end_frame + 1) for event in events]).tolist()
+    for event, (start, stop) in zip(events, edges, strict=True):
         if event.kind == "unknown":
             known[start:stop] = False
         elif event.kind in _ANIMAL:
@@ -96,12 +97,16 @@ def _entry(name: str, series: Series, events: Sequence[EventRow], every_s: float
         cause = "no frame could be judged" if scan.timed else "no timestamps; scan it again with --frame-rate"
         return _failure(name, cause)
     rows = np.flatnonzero(chosen & known)
-    detections = []
-    for row in rows[confidence[rows] > 0].tolist():
-        x, y, w, h = (int(series.features["regions"][row, 0][side]) for side in "xywh")
-        box = [x / scan.width, y / scan.height, w / scan.width, h / scan.height] if w else [0, 0, 1, 1]
-        found = {"category": "1", "conf": float(confidence[row]), "bbox": [round(share, 4) for share in box]}
-        detections.append(found if still else found | {"frame_number": int(series.frames[row])})
+    seen = rows[confidence[rows] > 0]
+    best = series.features["regions"][seen, 0]
+    boxes = np.column_stack([best[side] for side in "xywh"]) / ([scan.width, scan.height] * 2)
+    boxes[best["w"] == 0] = 0, 0, 1, 1
+    detections = [
+        {"category": "1", "conf": sure, "bbox": box} | ({} if still else {"frame_number": frame})
+        for sure, box, frame in zip(
+            confidence[seen].tolist(), boxes.round(4).tolist(), series.frames[seen].tolist(), strict=True
+        )
+    ]
     if still:
         return {"file": name, "detections": detections}
     rate = round(scan.frame_count / float(series.times[-1]), 6)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from math import isfinite
 from pathlib import PurePosixPath
 
@@ -81,8 +81,8 @@ class Clip:
         x, y, w, h = box[0] / size[0], box[1] / size[1], box[2] / size[0], box[3] / size[1]
         if not all(map(isfinite, (x, y, w, h))) or min(w, h) < 0 or max(x, y) > 1 or min(x + w, y + h) < 0:
             raise LabelError(f"a box in frame {frame} of {self.source.name} is outside the picture; check the format")
-        left, right = (round(min(max(edge, 0), 1) * width) for edge in (x, x + w))
-        top, bottom = (round(min(max(edge, 0), 1) * height) for edge in (y, y + h))
+        left, right = round(max(x, 0) * width), round(min(x + w, 1) * width)
+        top, bottom = round(max(y, 0) * height), round(min(y + h, 1) * height)
         if min(right - left, bottom - top) >= 2:
             self.labels.boxes.setdefault(frame, []).append(Box(left, top, right - left, bottom - top))
 
@@ -121,11 +121,11 @@ class Sheet:
         """As `match`, but a picture that is not among the footage may be a numbered frame of a video that is."""
         given = set(names)
         matched = {name: (clip, 0) for name, clip in self.match(given).items()}
+        nearest = cache(self._nearest)
         for name in given - set(matched):
-            path = PurePosixPath(*path_parts(name))
-            stem = path.stem if is_picture(path.name) else path.name
-            if numbered := _NUMBERED.fullmatch(stem):
-                found = self._nearest(str(path.parent / numbered[1]))
+            *folders, last = path_parts(name) or ("",)
+            if numbered := _NUMBERED.fullmatch(last.rpartition(".")[0] if is_picture(last) else last):
+                found = nearest("/".join([*folders, numbered[1]]))
                 clip = found[1] if found else self.videos[0] if len(self.videos) == 1 and not numbered[1] else None
                 if clip and not clip.is_picture:
                     matched[name] = clip, int(numbered[2]) - self.choices.first_frame

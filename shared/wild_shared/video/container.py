@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path, PurePath
+from pathlib import Path
+from posixpath import splitext
 from typing import TypeAlias
 
 import av
@@ -29,7 +30,7 @@ _FORMATS = (
 
 
 def is_picture(name: str) -> bool:
-    return PurePath(name).suffix.lower() in PICTURE_SUFFIXES
+    return splitext(name)[1].lower() in PICTURE_SUFFIXES
 
 
 @contextmanager
