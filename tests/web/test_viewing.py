@@ -67,6 +67,19 @@ def test_a_track_is_drawn_on_both_pages_and_its_proposals_outlast_a_reload(api, 
     expect(page.locator("#shapes polyline")).to_have_attribute("points", "12,16 11,16 10,16")
 
 
+def test_stepping_has_the_next_block_decoded_and_playing_stops_at_the_last_frame(api, page, researcher):
+    researcher.ok("POST", "/library", json={"name": "clip.mp4", "sha256": researcher.upload(api.clip())})
+    page.goto(f"{api.address}/footage/1?frame=20")
+    expect(page.locator("#picture")).to_have_attribute("data-frame", "20")
+    with page.expect_request("**/frames/32?*around=32"):
+        page.keyboard.press("ArrowRight")
+    go_to(page, 55)
+    page.evaluate("for (let presses = 0; presses < 3; presses++) document.querySelector('#play').click()")
+
+    expect(page.locator("#picture")).to_have_attribute("data-frame", "59")
+    expect(page.locator("#play")).to_have_text("Play")
+
+
 def test_a_key_pressed_while_the_next_video_loads_does_not_relabel_the_last_one(api, page, researcher):
     videos = [{"name": f"{seed}.mp4", "sha256": researcher.upload(api.clip(seed=seed))} for seed in range(2)]
     researcher.ok("POST", "/jobs", json={"model": researcher.upload(random_model().to_bytes()), "videos": videos})

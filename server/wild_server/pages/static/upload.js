@@ -3,6 +3,7 @@ import { $, $$, api, counted, element, facts, number, patiently, Refusal } from 
 
 const LEAST_PART = 256 << 10;
 const MOST_PART = 32 << 20;
+const SLOW_MS = 700;
 const REFRESH_MS = 15000; // each refresh has the coordinator decode a page of pictures
 const HIDDEN = /(^|\/)(\.|[$@][^/]*\/)/; // dot files, $RECYCLE.BIN, @eaDir
 const tally = { waiting: 0, added: 0, known: 0, failed: 0, skipped: 0 };
@@ -47,25 +48,28 @@ function count(outcome, step = 1) {
   ].filter(Boolean).join(" ");
 }
 
-/** A file stays in the list only if there is something to say of it. */
+/** A file is listed only while it is slow, or if there is something to say of it. */
 async function upload(file, name, shelf) {
   const bar = element("progress", { max: file.size || 1, value: 0 });
   const word = element("span", { className: "quiet" }, "sending");
   const item = element("li", {}, element("div", { className: "row spread" }, name, word), bar);
-  $("#uploads").prepend(item);
+  const list = () => $("#uploads").prepend(item);
+  const slow = setTimeout(list, SLOW_MS);
   try {
     const entry = await send(file, name, shelf, (sent) => {
       bar.value = sent;
       word.textContent = `${number(Math.round(sent / 1e6))} of ${number(Math.round(file.size / 1e6))} MB`;
     });
-    if (entry.name === name) item.remove();
-    else word.textContent = `in your library as ${entry.name}`;
+    word.textContent = entry.name === name ? "" : `in your library as ${entry.name}`;
     count(entry.name === name ? "added" : "known");
   } catch (error) {
     Object.assign(word, { className: "note", textContent: error.message });
     count("failed");
   }
+  clearTimeout(slow);
   bar.remove();
+  if (word.textContent) list();
+  else item.remove();
   pending.delete(keyOf(file, name));
   count("waiting", -1);
   if (tally.waiting && performance.now() < refreshed + REFRESH_MS) return;

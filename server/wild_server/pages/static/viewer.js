@@ -2,6 +2,7 @@
 import { $, pause, shape } from "./tools.js";
 
 const BLOCK = 32; // frames decoded together: each block is reached anew from its keyframe
+const SIDE = 1280;
 const TRAIL = 60;
 
 /** The frame that the page's address names, if any. */
@@ -16,6 +17,7 @@ export class Viewer {
   /** The address of the heat map of some frames. */
   heatMaps = new Map();
   #wanted = 0;
+  #prepared = null;
   #loading = null;
   #playing = null;
 
@@ -37,11 +39,12 @@ export class Viewer {
     });
   }
 
-  address(frame, side = 1280, around = 1) {
+  address(frame, side = SIDE, around = 1) {
     return `/web/videos/${this.video.sha256}/frames/${frame}?side=${side}&around=${around}`;
   }
 
   step(frames) {
+    if (frames === 1) this.#prepare(this.#wanted + BLOCK / 2);
     return this.go(this.#wanted + frames, Math.abs(frames) === 1 ? BLOCK : 1);
   }
 
@@ -54,12 +57,18 @@ export class Viewer {
     const turn = this.#play(this.#playing ? null : Symbol()); // a loop that was paused never runs beside a new one
     if (!turn) return;
     if (this.frame === this.video.frames - 1) await this.#show(0, BLOCK);
-    for (let asked; this.#playing === turn && this.frame < this.video.frames - 1; ) {
-      const ahead = this.frame - (this.frame % BLOCK) + BLOCK; // decoded while this block plays
-      if (ahead !== asked && ahead < this.video.frames) new Image().src = this.address((asked = ahead), 1280, BLOCK);
+    while (this.#playing === turn && this.frame < this.video.frames - 1) {
+      this.#prepare(this.frame + BLOCK);
       await Promise.all([this.#show(this.frame + 1, BLOCK), pause(1000 / this.rate)]);
     }
     if (this.#playing === turn) this.#play(null);
+  }
+
+  /** Has the block that holds `frame` decoded while this one is still being looked at. */
+  #prepare(frame) {
+    const first = frame - (frame % BLOCK);
+    if (first <= this.#wanted || first === this.#prepared || first >= this.video.frames) return;
+    new Image().src = this.address((this.#prepared = first), SIDE, BLOCK);
   }
 
   #play(turn) {
@@ -76,7 +85,7 @@ export class Viewer {
   async #load(around) {
     do {
       const frame = this.#wanted;
-      const picture = Object.assign(new Image(), { src: this.address(frame, 1280, around) });
+      const picture = Object.assign(new Image(), { src: this.address(frame, SIDE, around) });
       const readable = await picture.decode().then(() => true, () => false);
       if (readable) $("#frame").setAttribute("href", picture.src);
       else $("#frame").removeAttribute("href");
