@@ -5,7 +5,8 @@ python -m benchmarks.remote [--processor] [FEATURE...]
 The coordinator, its house volunteer and Chromium share this machine. REST is timed from the first request until the
 result is downloaded, and the browser from the click until the result shows. Footage is uploaded beforehand, and each
 run has a copy of its own, so that nothing is answered from an earlier one. A ratio's floor is the local work plus what
-the interface takes to do nothing: an empty request for each file or frame, and in the browser also one empty page.
+the interface takes to do nothing: an empty request for each file or frame, and in the browser also one empty page
+and the painting of each frame.
 """
 
 import argparse
@@ -14,30 +15,26 @@ import heapq
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from itertools import count
+from base64 import b64encode
+from collections.abc import Callable
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 import wild
 from benchmarks import clips
 from benchmarks.measuring import machine, table
+from benchmarks.researcher import POLL_MS, Bench, Way, measure, open_bench, processor_seconds
 from benchmarks.slicing import keep
-from browsing import chromium, drop, sign_in
-from processes import Cluster
-from served import Client
+from browsing import drop
 from wild.demo.scene import NestScene
-from wild_server.review.bouts import doubt
+from wild_server.review.bouts import Signed, doubt, lay_over
 from wild_server.review.subjects import read_bouts
-from wild_shared.protocol.base import API
+from wild_shared.protocol.review import Mark
 from wild_shared.results.outputs import RECORD_FILE, SCAN_FILE
 from wild_shared.results.series import Series
 from wild_shared.season.placing import ReportOptions
@@ -46,9 +43,7 @@ from wild_shared.season.report import Report
 from wild_shared.video.index import index_video
 from wild_shared.video.reader import read_pictures
 
-Way = Callable[[], Callable[[], object]]
-"""Prepares one run, and returns what is to be timed."""
-ZONE, POLL_MS = "Europe/Oslo", 10
+ZONE = "Europe/Oslo"
 
 
 class Case(NamedTuple):
@@ -57,63 +52,7 @@ class Case(NamedTuple):
     rest: Way | None
     browser: Way
     requests: int = 1
-
-
-class Bench:
-    """A researcher with a token and a browser."""
-
-    def __init__(self, folder, address, rest, page):
-        self.folder, self.address, self.rest, self.page = folder, address, rest, page
-        self.model, self._numbers, self._seasons = rest.upload(clips.model().read_bytes()), count(), {}
-        rest.ok("POST", "/library", json={"name": "model", "sha256": self.model, "shelf": "model"})
-
-    def path(self, ending=""):
-        return self.folder / f"{next(self._numbers)}{ending}"
-
-    def copy(self, video):
-        """An MP4 may end in a `free` box, which changes its hash and nothing else."""
-        (path := self.path(".mp4")).write_bytes(video.read_bytes() + b"\0\0\0\x10free" + os.urandom(8))
-        return path
-
-    def shelve(self, video, **drawing):
-        """The number of a new copy in the library, and that copy as a job names it."""
-        footage = {"name": (path := self.copy(video)).name, "sha256": self.rest.upload(path.read_bytes())}
-        entry = self.rest.ok("POST", "/library", json=footage)["id"]
-        self.rest.ok("PUT", f"/library/{entry}/drawing", json={"revision": 0, "drawing": drawing})
-        return entry, footage
-
-    def finish(self, route, **body):
-        """Make a job and wait for it. Returns its route."""
-        job = self.rest.ok("POST", route, json=body)
-        while job["state"] == "running":
-            job = self.rest.ok("GET", f"/jobs/{job['id']}", params={"revision": job["revision"], "wait_s": 20})
-        assert not job["failed"], job
-        return f"/jobs/{job['id']}"
-
-    def first_video(self, job):
-        return self.rest.ok("GET", f"{job}/videos", params={"limit": 1})[0]["id"]
-
-    def season(self, videos):
-        """Results of so many videos: their folders here, and the route of a job that has them."""
-        if videos not in self._seasons:
-            _, footage = self.shelve(clips.noisy())
-            scanned = wild.detect(clips.noisy(), clips.model(), self.path(), progress=False).outcomes[0].folder
-            names = [f"nest {n % 10}/202605{1 + n // 240:02}_{n // 10 % 24:02}0000.mp4" for n in range(videos)]
-            footage["scan"] = self.rest.upload((scanned / SCAN_FILE).read_bytes())
-            job = self.finish("/scans", model=self.model, videos=[footage | {"name": name} for name in names])
-            self._seasons[videos] = dict.fromkeys(names, scanned), job
-        return self._seasons[videos]
-
-    def visit(self, path, ready):
-        self.page.goto(self.address + path)
-        self.shows(ready)
-
-    def shows(self, selector):
-        """Playwright's own waits back off by up to half a second."""
-        self.page.wait_for_function("selector => document.querySelector(selector)", arg=selector, polling=POLL_MS)
-
-    def clicking(self, control, result):
-        return lambda: (self.page.dispatch_event(control, "click"), self.shows(result))
+    paintings: int = 0
 
 
 def upload(bench: Bench, times: int) -> Case:
@@ -242,16 +181,12 @@ def report(bench: Bench, times: int) -> Case:
     def browser():
         bench.visit(job, "#zones option")
         bench.page.fill("[name=zone]", ZONE)
-        return lambda: _download(bench.page, "#report button")
+        return lambda: bench.download("#report button")
 
-    rest = lambda: lambda: bench.rest.ok("POST", "/reports", json=body)  # noqa: E731
-    return Case(f"{len(folders):,} videos", lambda: local, rest, browser)
+    def rest():
+        bench.rest.ok("POST", "/reports", json=body)
 
-
-def _download(page, control: str) -> None:
-    with page.expect_download() as download:
-        page.dispatch_event(control, "click")
-    download.value.path()
+    return Case(f"{len(folders):,} videos", lambda: local, lambda: rest, browser)
 
 
 def review(bench: Bench, times: int) -> Case:
@@ -275,12 +210,11 @@ def review(bench: Bench, times: int) -> Case:
 
 
 def correcting(bench: Bench, times: int) -> Case:
-    """One flushed write, and the most doubtful bouts again."""
+    """One flushed write, and the most doubtful bouts again. The videos are all one file, so each has the correction."""
     folders, job = bench.season(100 * times)
-    video = bench.first_video(job)
+    video, mark = bench.first_video(job), {"start_frame": 0, "end_frame": 9, "behaviour": "feeding"}
 
     def rest():
-        mark = {"start_frame": 0, "end_frame": 9, "behaviour": "feeding"}
         bench.rest.ok("POST", f"/reviews/{video}/corrections", json={"marks": [mark]})
         bench.rest.ok("GET", f"{job}/queue")
 
@@ -289,13 +223,17 @@ def correcting(bench: Bench, times: int) -> Case:
         bench.visit(f"/results/{video}?frame=0", "[data-frame]")
         return bench.clicking("[value=flying]", "[value=flying][aria-pressed=true]")
 
-    local = lambda: (keep(b"a correction", bench.folder, None), _most_doubtful(folders))  # noqa: E731
-    return Case(f"{len(folders):,} videos", lambda: local, lambda: rest, browser)
+    def local():
+        keep(b"a correction", bench.folder, None)
+        _most_doubtful(folders, Signed(Mark(**mark), "researcher"))
+
+    return Case(f"{len(folders):,} videos", lambda: local, lambda: rest, browser, requests=2)
 
 
-def _most_doubtful(folders: dict[str, Path]) -> object:
-    bouts = (bout for f in folders.values() for bout in read_bouts((f / "events.csv").read_bytes(), region=False))
-    return heapq.nsmallest(50, bouts, key=doubt)
+def _most_doubtful(folders: dict[str, Path], *marks: Signed) -> object:
+    found = (read_bouts((folder / "events.csv").read_bytes(), region=False) for folder in folders.values())
+    corrected = (lay_over(bouts, marks, None) if marks else bouts for bouts in found)
+    return heapq.nsmallest(50, (bout for bouts in corrected for bout in bouts if not bout.reviewer), key=doubt)
 
 
 def seeking(bench: Bench, times: int) -> Case:
@@ -332,47 +270,40 @@ def _viewing(bench: Bench, size: str, video: Path, frames: list[int], around: in
         bench.visit(f"/footage/{bench.shelve(video)[0]}", "[data-frame]")
         return lambda: bench.page.evaluate(_VIEW, [frames, around > 1])
 
-    return Case(size, lambda: lambda: [_jpegs(video, index, run) for run in runs], rest, browser, len(frames))
+    return Case(
+        size, lambda: lambda: [_jpegs(video, index, run) for run in runs], rest, browser, len(frames), len(frames)
+    )
 
 
-def _jpegs(video: Path, index, frames: list[int]) -> object:
-    return [cv2.imencode(".jpg", picture.rgb()[..., ::-1]) for _, picture in read_pictures(video, index, frames)]
+def _jpegs(video: Path, index, frames: list[int]) -> list[np.ndarray]:
+    pictures = (picture.rgb()[..., ::-1] for _, picture in read_pictures(video, index, frames))
+    return [cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 85])[1] for picture in pictures]
 
 
-def processor_seconds() -> float:
-    """Of this process and all that it has started."""
-    total = 0.0
-    for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
-        with suppress(psutil.Error):
-            total += sum(process.cpu_times()[:4])
-    return total
+_PAINT = """async (addresses) => {
+    for (const src of addresses) {
+        const picture = Object.assign(new Image(), { src });
+        await picture.decode();
+        document.body.replaceChildren(picture);
+    }
+}"""
 
 
-def measure(way: Way, clock: Callable[[], float]) -> float:
-    """The best run. Quick ones are repeated, and the first of them warms up."""
-    runs: list[float] = []
-    while not runs or (len(runs) < 3 and sum(runs) < 1) or (len(runs) < 2 and runs[0] < 3):
-        work = way()
-        started = clock()
-        work()
-        runs.append(clock() - started)
-    return min(runs)
+def idle_seconds(bench: Bench, clock: Callable[[], float]) -> tuple[float, float, float]:
+    """Of an empty request, of an empty page, and of a bare page painting a JPEG that it already has."""
+    jpegs = _jpegs(clips.noisy(), index_video(clips.noisy()), [*range(30)])
 
+    def painting():
+        bench.page.goto("about:blank")
+        as_files = "jpegs => jpegs.map(jpeg => URL.createObjectURL(new Blob([Uint8Array.fromBase64(jpeg)])))"
+        addresses = bench.page.evaluate(as_files, [b64encode(jpeg).decode() for jpeg in jpegs])
+        return lambda: bench.page.evaluate(_PAINT, addresses)
 
-@contextmanager
-def open_bench() -> Iterator[Bench]:
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(TemporaryDirectory()))
-        cluster = stack.enter_context(Cluster(folder, house=True))
-        token = cluster.token("researcher", "researcher")
-        headers = {"Authorization": f"Bearer {token}"}
-        rest = stack.enter_context(
-            Client(base_url=cluster.address + API, headers=headers, trust_env=False, timeout=300)
-        )
-        page = stack.enter_context(chromium()).new_page(bypass_csp=True)
-        page.set_default_timeout(300_000)
-        sign_in(page, cluster.address, token)
-        yield Bench(folder, cluster.address, rest, page)
+    return (
+        measure(lambda: lambda: [bench.rest.ok("GET", "/me") for _ in range(50)], clock) / 50,
+        measure(lambda: lambda: bench.visit("/leaderboard", "#leaders"), clock),
+        measure(painting, clock) / len(jpegs),
+    )
 
 
 FEATURES = (upload, long_upload, scanning, heatmap, training, tracking, report, review, correcting, seeking, stepping)
@@ -389,16 +320,15 @@ def main() -> None:
     names, clock = options.features or features, processor_seconds if options.processor else time.perf_counter
     print(machine())
     with open_bench() as bench:
-        request = measure(lambda: lambda: [bench.rest.ok("GET", "/me") for _ in range(50)], clock) / 50
-        page = measure(lambda: lambda: bench.visit("/leaderboard", "#leaders"), clock)
-        print(f"One request takes {request:.4f} s, and one empty page {page:.3f} s.")
+        request, page, painting = idle_seconds(bench, clock)
+        print(f"An empty request takes {request:.4f} s, an empty page {page:.3f} s and a painting {painting:.3f} s.")
         columns = ("Local", "REST", "Times the floor", "Browser", "Times the floor")
         row = table("Features, in seconds", "Feature", "Input", *columns)
         for name in names:
             for times in (1, 10):
                 case = features[name](bench, times)
                 cells = [f"{(local := measure(case.local, clock)):.2f}"]
-                for way, least in ((case.rest, 0), (case.browser, page)):
+                for way, least in ((case.rest, 0), (case.browser, page + case.paintings * painting)):
                     taken = way and measure(way, clock)
                     cells += (
                         [f"{taken:.2f}", f"{taken / (local + case.requests * request + least):.1f}"]
