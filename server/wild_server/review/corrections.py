@@ -71,6 +71,13 @@ def marks_of(db: sa.Connection, owner: int, digests: Iterable[str]) -> dict[str,
     return dict(marks)
 
 
+def editions_of(db: sa.Connection, owner: int) -> dict[str, tuple[int, int]]:
+    """For each video that has corrections, a value that changes whenever they do."""
+    counted = sa.select(entries.c.sha256, sa.func.count(), sa.func.max(corrections.c.id)).join(corrections)
+    rows = db.execute(counted.where(entries.c.account_id == owner).group_by(entries.c.sha256))
+    return {digest: (count, last) for digest, count, last in rows}
+
+
 def last_correction(db: sa.Connection, video: Row) -> int | None:
     newest = _corrections_by(video.owner_id).where(entries.c.sha256 == video.video_file)
     number: int | None = db.scalar(newest.order_by(corrections.c.id.desc()).limit(1))

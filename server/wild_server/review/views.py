@@ -9,7 +9,7 @@ import numpy as np
 from wild_server.jobs.results import result_file
 from wild_server.people.tokens import Caller
 from wild_server.review.bouts import Signed, doubt, lay_over
-from wild_server.review.corrections import behaviours_of, last_correction, marks_of
+from wild_server.review.corrections import behaviours_of, editions_of, last_correction, marks_of
 from wild_server.review.subjects import index_of, merged_subjects, model_bouts, read_bouts, subject
 from wild_server.site import Site
 from wild_server.storage.database import Row
@@ -50,22 +50,22 @@ def _corrected(site: Site, video: Row, marks: dict[str, list[Signed]], events: s
 def queue_of(site: Site, caller: Caller, job: int, limit: int) -> Queue:
     owner, rows = merged_subjects(site, caller, job)
     with site.database.read() as db:
-        marks = marks_of(db, owner, (row.video_file for row in rows))
+        editions = editions_of(db, owner)
 
     def summarise(row: Row) -> tuple[tuple[float, int], int, Row, bool]:
         # While units are still out, unknown time is only waiting for them.
         settled = row.validated + row.failed == row.units
-        if row.video_file in marks:
-            count, worst = _summary(lay_over(model_bouts(site, row), marks[row.video_file], None), settled)
-        else:
-            count, worst = _untouched_summary(site.files, row.events_file, settled)
+        count, worst = _summary(site, owner, row.video_file, row.events_file, editions.get(row.video_file), settled)
         return worst, count, row, settled
 
     ranked = [summary for summary in site.files.each(summarise, rows) if summary[1]]
     # The most doubtful bouts all lie in the videos whose worst bouts are most doubtful.
+    foremost = heapq.nsmallest(limit, ranked, key=lambda item: item[0])
+    with site.database.read() as db:
+        marks = marks_of(db, owner, (row.video_file for _, _, row, _ in foremost))
     doubts = (
         Doubt(video=row.id, name=row.name, bout=bout)
-        for _, _, row, settled in heapq.nsmallest(limit, ranked, key=lambda item: item[0])
+        for _, _, row, settled in foremost
         for bout in _unreviewed(_corrected(site, row, marks), settled)
     )
     first = heapq.nsmallest(limit, doubts, key=lambda item: doubt(item.bout))
@@ -76,16 +76,17 @@ def _unreviewed(bouts: list[Bout], settled: bool) -> list[Bout]:
     return [bout for bout in bouts if bout.reviewer is None and (settled or bout.confidence is not None)]
 
 
-def _summary(bouts: list[Bout], settled: bool) -> tuple[int, tuple[float, int]]:
-    """How many await review, and the `doubt` of the worst."""
+@lru_cache(maxsize=2 * MAX_JOB_VIDEOS)
+def _summary(
+    site: Site, owner: int, video: str, events: str, edition: tuple[int, int] | None, settled: bool
+) -> tuple[int, tuple[float, int]]:
+    """How many bouts await review, and the `doubt` of the worst. The queue is asked for after every key."""
+    bouts = read_bouts(site.files.read(events), region=False)
+    if edition:
+        with site.database.read() as db:
+            bouts = lay_over(bouts, marks_of(db, owner, [video]).get(video, []), None)
     waiting = _unreviewed(bouts, settled)
     return len(waiting), min(map(doubt, waiting), default=(1, 0))
-
-
-@lru_cache(maxsize=2 * MAX_JOB_VIDEOS)
-def _untouched_summary(store: Store, events: str, settled: bool) -> tuple[int, tuple[float, int]]:
-    """The queue is asked for after every key, and a stored file never changes."""
-    return _summary(read_bouts(store.read(events), region=False), settled)
 
 
 def chart_of(site: Site, caller: Caller, video: int, start: int, end: int) -> Chart:
