@@ -1,5 +1,6 @@
 """Sending units through a Dask scheduler. Only the workers need Wildgrid, and none needs the footage's folder."""
 
+import gc
 import logging
 import operator
 import pkgutil
@@ -181,6 +182,7 @@ def _connect(address: str) -> Any:
     dask.config.update_defaults({"distributed": {"comm": {"timeouts": {"connect": "10s"}}}})
     if not address.strip():
         raise InputError("the scheduler's address is empty; give it as tcp://HOST:8786")
+    gc.collect()  # a client that failed to connect deadlocks Dask if it is collected while the next one starts
     try:
         return Client(address, set_as_default=False, name="wild-detect")  # type: ignore[no-untyped-call]
     except Exception as error:
