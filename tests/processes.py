@@ -62,9 +62,11 @@ class Cluster:
         return ["--data", self.data, *(["--database", self.database] if self.database else [])]
 
     def start(self, name, package, *arguments):
+        return self.start_command(name, command(package, *arguments), env=ENVIRONMENT)
+
+    def start_command(self, name, line, **options):
         with (self.folder / f"{name}.log").open("ab") as log:
-            line = command(package, *arguments)
-            self.processes[name] = subprocess.Popen(line, stdout=log, stderr=log, env=ENVIRONMENT)
+            self.processes[name] = subprocess.Popen(line, stdout=log, stderr=log, **options)
         return self.processes[name]
 
     def output(self, name):

@@ -54,6 +54,8 @@ ALLOWED = {
     "POST /reviews/{video}/corrections": RESEARCH,
     "DELETE /reviews/{video}/corrections/{correction}": RESEARCH,
     "POST /reviews/{video}/checks": RESEARCH,
+    "GET /metrics": RESEARCH,
+    "GET /jobs/{job}/corrected": RESEARCH,
     "GET /jobs/{job}/queue": RESEARCH,
     "GET /jobs/{job}/sample": RESEARCH,
     "GET /jobs/{job}/error-rates": RESEARCH,
@@ -88,7 +90,7 @@ def test_every_route_admits_exactly_its_roles_and_tells_the_others_why_not(api, 
             route = f"{method.upper()} {path.removeprefix(API)}"
             admitted[route] = set()
             for role, client in clients.items():
-                response = client.request(method, re.sub("{.*?}", "999", route.split()[1]), json={})
+                response = client.request(method, api.address + re.sub("{.*?}", "999", path), json={})
                 if response.status_code in (401, 403):
                     assert response.status_code == (403 if role in ROLES else 401)
                     assert response.json()["reason"]
@@ -213,3 +215,12 @@ def test_a_body_past_a_limit_is_refused_with_a_reason(api, path, content, status
 
     assert response.status_code == status
     assert response.json().keys() == {"code", "reason"}
+
+
+def test_a_mistyped_address_is_a_page_for_a_browser_and_json_for_a_program(api):
+    researcher, html = api.account("researcher"), {"Accept": "text/html"}
+    page, route = researcher.get(f"{api.address}/job/1", headers=html), researcher.get("/job/1", headers=html)
+
+    assert (page.status_code, route.status_code) == (404, 404)
+    assert "Go to the first page" in page.text
+    assert route.json()["code"] == "not_found"

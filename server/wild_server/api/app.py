@@ -6,6 +6,7 @@ from typing import Any
 from fastapi import FastAPI, Request
 from fastapi.responses import Response
 from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
 
 from wild_server.api import files, health, jobs, library, orders, people, review, seasons, work
 from wild_server.api.desks import Desk
@@ -14,6 +15,7 @@ from wild_server.api.gate import Gate
 from wild_server.monitoring.meter import Meter
 from wild_server.monitoring.metrics import Metrics
 from wild_server.pages import entrance, fleet, research
+from wild_server.pages.rendering import page
 from wild_server.scheduling.leases import answer_claims
 from wild_server.scheduling.reports import record_reports
 from wild_server.site import Site
@@ -55,4 +57,7 @@ def create_app(site: Site) -> FastAPI:
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
+    for_a_reader = "text/html" in request.headers.get("accept", "") and not request.url.path.startswith(API)
+    if for_a_reader and isinstance(error, HTTPException) and error.status_code == 404:
+        return page(request, "refused", 404, problem="there is no page at this address")
     return refusal_for(request, error)

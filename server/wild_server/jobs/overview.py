@@ -84,7 +84,7 @@ def job_lines(
     rows = db.execute(query.where(visible_to(caller), *conditions).order_by(jobs.c.id.desc()).limit(limit)).all()
     computing = computing_by_job(db)
     idle = [job for job in rows if job.state is JobState.RUNNING and not computing[job.id]]
-    reasons = {job.id: waiting_for(db, now, job, 0) for job in idle[:_EXPLAINED]}
+    reasons = waiting_for(db, now, idle[:_EXPLAINED], computing)
     return [JobLine(job, strip(db, job), reasons.get(job.id)) for job in rows]
 
 

@@ -1,5 +1,7 @@
 """Jobs, their videos and their units, as the API and the dashboard show them."""
 
+from collections.abc import Sequence
+
 import sqlalchemy as sa
 
 from wild_server.jobs.access import visible_job, visible_to
@@ -9,21 +11,26 @@ from wild_server.jobs.waiting import waiting_for
 from wild_server.people.tokens import Caller
 from wild_server.storage.database import Row
 from wild_server.storage.tables import accounts, job_videos, jobs, shares
-from wild_shared.protocol.jobs import SCAN, AttemptInfo, Job, JobState, JobVideo, Unit, UnitState
+from wild_shared.protocol.jobs import SCAN, AttemptInfo, Job, JobVideo, Unit, UnitState
 
 
 def describe_job(db: sa.Connection, now: float, caller: Caller, job: int) -> Job:
-    return _describe(db, now, visible_job(db, caller, job), computing_by_job(db)[job])
+    return _describe_all(db, now, [visible_job(db, caller, job)])[0]
 
 
 def list_jobs(db: sa.Connection, now: float, caller: Caller, before: int | None, limit: int) -> list[Job]:
     """Newest first."""
     page = sa.select(jobs).where(visible_to(caller), jobs.c.id < before if before else sa.true())
-    rows, computing = db.execute(page.order_by(jobs.c.id.desc()).limit(limit)).all(), computing_by_job(db)
-    return [_describe(db, now, row, computing[row.id]) for row in rows]
+    return _describe_all(db, now, db.execute(page.order_by(jobs.c.id.desc()).limit(limit)).all())
 
 
-def _describe(db: sa.Connection, now: float, job: Row, computing: int) -> Job:
+def _describe_all(db: sa.Connection, now: float, rows: Sequence[Row]) -> list[Job]:
+    computing = computing_by_job(db)
+    reasons = waiting_for(db, now, rows, computing)
+    return [_describe(db, row, computing[row.id], reasons.get(row.id)) for row in rows]
+
+
+def _describe(db: sa.Connection, job: Row, computing: int, reason: str | None) -> Job:
     return Job(
         **{**job._mapping, "frames_done": max(job.frames_done, job.frames_validated)},
         model=job.model_file,
@@ -31,7 +38,7 @@ def _describe(db: sa.Connection, now: float, job: Row, computing: int) -> Job:
         owner=db.execute(sa.select(accounts.c.name).where(accounts.c.id == job.owner_id)).scalar_one(),
         shared_with=sorted(db.scalars(sa.select(accounts.c.name).join(shares).where(shares.c.job_id == job.id))),
         computing=computing,
-        waiting_for=waiting_for(db, now, job, computing) if job.state is JobState.RUNNING else None,
+        waiting_for=reason,
     )
 
 

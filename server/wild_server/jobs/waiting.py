@@ -1,6 +1,7 @@
 """Saying what a running job is waiting for."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
@@ -10,7 +11,7 @@ from wild_server.people.policy import budget_left
 from wild_server.scheduling.queues import audiences, first_waiting
 from wild_server.storage.database import Row
 from wild_server.storage.tables import HALF_DONE, HOUSE_WANTED, WANTED, accounts, machines, units
-from wild_shared.protocol.jobs import Audience, UnitState
+from wild_shared.protocol.jobs import Audience, JobState, UnitState
 from wild_shared.protocol.people import Role, Status
 from wild_shared.results.features import ARITHMETIC
 
@@ -47,13 +48,24 @@ def explain(situation: Situation) -> str | None:
     return "its turn: the volunteers online are busy or resting, or have failed at its units (see `wild retry`)"
 
 
-def waiting_for(db: sa.Connection, now: float, job: Row, computing: int) -> str | None:
-    if job.arithmetic != ARITHMETIC:
-        return "a new submission: an upgrade changed the arithmetic since the job was made"
+def _accounts_online(db: sa.Connection, now: float) -> Sequence[Row]:
+    """Each role, whether invited, and how many such accounts have a machine online."""
     seen = sa.select(machines.c.account_id).where(machines.c.last_seen > now - ONLINE_S)
     kinds = accounts.c["role", "invited"]
     online = sa.select(*kinds, sa.func.count()).where(accounts.c.id.in_(seen), accounts.c.status == Status.ACTIVE)
-    groups: Sequence[Row] = db.execute(online.group_by(*kinds)).all()
+    return db.execute(online.group_by(*kinds)).all()
+
+
+def waiting_for(db: sa.Connection, now: float, jobs: Iterable[Row], computing: Counter[int]) -> dict[int, str | None]:
+    """For each of the jobs that is running. `computing` counts each job's attempts that are out."""
+    running = [job for job in jobs if job.state is JobState.RUNNING]
+    groups = _accounts_online(db, now) if running else ()
+    return {job.id: _waiting_for(db, now, job, computing[job.id], groups) for job in running}
+
+
+def _waiting_for(db: sa.Connection, now: float, job: Row, computing: int, groups: Sequence[Row]) -> str | None:
+    if job.arithmetic != ARITHMETIC:
+        return "a new submission: an upgrade changed the arithmetic since the job was made"
     next_size = db.scalar(first_waiting(job.id, WANTED).with_only_columns(units.c.size).limit(1)) or 0
     # Put so that only the index of HOUSE_WANTED can serve it.
     open_in_job = (units.c.job_id + 0 == job.id, units.c.state.is_not_distinct_from(UnitState.OPEN))
