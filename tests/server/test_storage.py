@@ -76,9 +76,15 @@ def test_postgres_reads_few_rows_for_a_claim_and_a_report_however_stale_its_stat
             run("SELECT pg_stat_force_next_flush()")
             return lab.rows("SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_user_tables")[0][0]
 
+        lab.submit(1)  # an older job, whose last unit is out
+        lab.take(lab.account("slow", "house"))
         job, callers = lab.submit(30_000), [lab.account("h", "house"), *map(lab.account, "ab")]
         run(*["ANALYZE"] * (analysed == "before the work"))
-        run("UPDATE units SET state = 'cancelled', wanted = 0 WHERE id < 15000")
+        run(
+            "UPDATE units SET state = 'cancelled', wanted = 0 WHERE id BETWEEN 2 AND 15000",
+            """INSERT INTO attempts (id, unit_id, round, account_id, machine_id, house, vendor, state, leased, expires)
+               SELECT id, id, 0, 1, 1, false, '', 'expired', 0, 0 FROM units WHERE state = 'cancelled'""",
+        )
         run(*["ANALYZE"] * (analysed == "after it"))
         before = rows_read()
         for caller in callers:

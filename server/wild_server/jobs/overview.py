@@ -8,7 +8,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from wild_server.jobs.access import visible_to
-from wild_server.jobs.paging import computing_by_job, unit_ids, unit_page
+from wild_server.jobs.paging import computing_by_job, unit_ids, unit_page, unit_range
 from wild_server.jobs.pulse import present_rate, throughput
 from wild_server.jobs.waiting import waiting_for
 from wild_server.people.machines import count_online
@@ -93,7 +93,7 @@ def strip(db: sa.Connection, job: Row) -> list[Run]:
     count = min(job.units, CELLS)
     if job.validated == job.units:
         return [Run("validated", 0, count or 1)]
-    (first,) = unit_ids(db, job.id, UnitState, 0, 1)  # one write makes all of a job's units, so their ids run on
+    first = unit_range(db, job).start
     step = job.units / count
     sample = [first + int((cell + 0.5) * step) for cell in range(count)]
     known = {unit.id: _look(unit) for unit in db.execute(_CELLS, {"keys": sample})}

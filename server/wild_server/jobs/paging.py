@@ -44,6 +44,12 @@ def unit_ids(db: sa.Connection, job: int, states: Iterable[UnitState], after: in
     return sorted(db.scalars(query, {"job": job, "after": after, "most": limit}))[:limit]
 
 
+def unit_range(db: sa.Connection, job: Row) -> range:
+    """Of a job that has units. One write makes them all, so their ids run on."""
+    (first,) = unit_ids(db, job.id, UnitState, 0, 1)
+    return range(first, first + job.units)
+
+
 @cache
 def _next_in_each(states: tuple[UnitState, ...], dialect: str) -> sa.CompoundSelect[Any]:
     """In each state, the `most` units of `job` that follow `after`, read from the index of all three."""

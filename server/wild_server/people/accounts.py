@@ -81,7 +81,7 @@ def describe_accounts(db: sa.Connection, now: float, query: sa.Select[Row]) -> l
     rows = db.execute(query).mappings().all()
     owned = defaultdict(list)
     theirs = sa.select(machines).where(machines.c.account_id.in_([row["id"] for row in rows]))
-    for machine in db.execute(theirs.order_by(machines.c.last_seen.desc())).mappings():
+    for machine in db.execute(theirs.order_by(-machines.c.last_seen)).mappings():
         owned[machine["account_id"]].append(MachineInfo(**machine, online=machine["last_seen"] > now - ONLINE_S))
     return [
         Account(**row, trusted=row["streak"] >= TRUST_STREAK, credit=row["windows"] / 1e6, machines=owned[row["id"]])

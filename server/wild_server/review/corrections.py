@@ -66,7 +66,7 @@ def marks_of(db: sa.Connection, owner: int, digests: Iterable[str]) -> dict[str,
     """Oldest first, for each of the videos that has any."""
     marks: dict[str, list[Signed]] = defaultdict(list)
     for batch in batches(set(digests)):
-        for row in db.execute(_corrections_by(owner).where(entries.c.sha256.in_(batch)).order_by(corrections.c.id)):
+        for row in db.execute(_corrections_by(owner).where(entries.c.sha256.in_(batch)).order_by(corrections.c.id + 0)):
             marks[row.sha256] += [Signed(Mark(**mark), row.reviewer) for mark in row.marks]
     return dict(marks)
 
@@ -80,7 +80,7 @@ def editions_of(db: sa.Connection, owner: int) -> dict[str, tuple[int, int]]:
 
 def last_correction(db: sa.Connection, video: Row) -> int | None:
     newest = _corrections_by(video.owner_id).where(entries.c.sha256 == video.video_file)
-    number: int | None = db.scalar(newest.order_by(corrections.c.id.desc()).limit(1))
+    number: int | None = db.scalar(newest.order_by(-corrections.c.id).limit(1))
     return number
 
 

@@ -65,12 +65,7 @@ _ACCOUNTS = (
 _LIVE = sa.select(*attempts.c[Lease._fields]).where(
     among(attempts.c.account_id), attempts.c.state == AttemptState.LEASED
 )
-_GIVEN = (
-    sa.select(attempts.c.id, *units.c["job_id", "rows", "size"])
-    .join(units)
-    .where(among(attempts.c.id))
-    .order_by(units.c.id)
-)
+_GIVEN = sa.select(*units.c["id", "job_id", "rows", "size"], attempts.c.id).join(attempts).where(among(attempts.c.id))
 _JOBS = sa.select(*jobs.c["id", "kind", "settings", "network_file", "checkpoint_file"]).where(among(jobs.c.id))
 
 
@@ -209,11 +204,11 @@ class _Round:
         """By attempt, in the order of their units."""
         if not keys:
             return {}
-        given = self._db.execute(_GIVEN, {"keys": keys}).all()
+        given = sorted(self._db.execute(_GIVEN, {"keys": keys}).all())
         tasks = {job.id: _task(job) for job in self._db.execute(_JOBS, {"keys": list({row.job_id for row in given})})}
         return {
             key: tasks[job].model_copy(update={"attempt": key, "rows": rows, "size": size})
-            for key, job, rows, size in given
+            for _, job, rows, size, key in given
         }
 
 

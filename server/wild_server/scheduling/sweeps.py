@@ -5,6 +5,7 @@ from statistics import median
 
 import sqlalchemy as sa
 
+from wild_server.jobs.paging import unit_range
 from wild_server.scheduling.leases import LEASE_S
 from wild_server.scheduling.queues import first_waiting
 from wild_server.scheduling.settling import Settlement
@@ -43,24 +44,18 @@ def forgive_outage(site: Site) -> None:
 
 def _mark_overdue(db: sa.Connection, now: float) -> list[int]:
     untouched = first_waiting(jobs.c.id, WANTED, units.c.vendor.is_(None)).limit(1).scalar_subquery()
+    ending = (jobs.c.state == JobState.RUNNING, jobs.c.kind == SCAN, untouched.is_(None))
     touched: list[int] = []
-    for job in db.scalars(
-        sa.select(jobs.c.id).where(jobs.c.state == JobState.RUNNING, jobs.c.kind == SCAN, untouched.is_(None))
-    ).all():
-        in_job = sa.exists().where(units.c.id == attempts.c.unit_id, units.c.job_id == job)
-        lagging = attempts.update().where(
-            LIVE, ~attempts.c.overdue, attempts.c.leased < now - _patience(db, job), in_job
-        )
+    for job in db.execute(sa.select(jobs.c.id, jobs.c.units).where(*ending)).all():
+        own = unit_range(db, job)
+        patience = _patience(db, attempts.c.unit_id.between(own[0], own[-1]))
+        in_job = (attempts.c.unit_id + 0).between(own[0], own[-1])  # "+ 0": few attempts are live
+        lagging = attempts.update().where(LIVE, ~attempts.c.overdue, attempts.c.leased < now - patience, in_job)
         touched += db.scalars(lagging.values(overdue=True).returning(attempts.c.unit_id))
     return touched
 
 
-def _patience(db: sa.Connection, job: int) -> float:
-    recent = (
-        sa.select(attempts.c.ended - attempts.c.leased)
-        .select_from(units.join(attempts))
-        .where(units.c.job_id == job, attempts.c.fingerprint.is_not(None))
-        .order_by(units.c.id.desc())
-    )
-    turnarounds = db.scalars(recent.limit(200)).all()
+def _patience(db: sa.Connection, in_job: sa.ColumnElement[bool]) -> float:
+    answered = sa.select(attempts.c.ended - attempts.c.leased).where(in_job, attempts.c.fingerprint.is_not(None))
+    turnarounds = db.scalars(answered.order_by(attempts.c.unit_id.desc()).limit(200)).all()
     return max(LEAST_PATIENCE_S, PATIENCE * median(turnarounds)) if turnarounds else FIRST_PATIENCE_S

@@ -50,8 +50,10 @@ _POSTGRES_SETTINGS = {
     "default_transaction_isolation": "read committed",  # a write must see what was committed while it waited
     # Every query is written for nested look-ups in an index, as SQLite makes them. A queue's statistics are always
     # stale, and on their word PostgreSQL would read a million rows to find ten.
+    # To spare a sort it will now read a whole index, so order a few rows by `id + 0`, or in Python.
     **dict.fromkeys(("enable_seqscan", "enable_bitmapscan", "enable_hashjoin", "enable_mergejoin"), "off"),
     **dict.fromkeys(("enable_sort", "enable_incremental_sort", "jit"), "off"),
+    "max_parallel_workers_per_gather": "0",
     # A coordinator whose machine vanishes gives up its locks within half a minute.
     "tcp_keepalives_idle": "15",
     "tcp_keepalives_interval": "5",

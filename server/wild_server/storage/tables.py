@@ -203,13 +203,14 @@ job_videos = Table(
     "job_videos",
     metadata,
     _id(),
-    _part_of("job_id", "jobs.id", index=True),
+    _part_of("job_id", "jobs.id"),
     _required("name", sa.Text),
     _refers("video_file", "files.sha256", index=True),
     Column("problem", sa.Text),
     *_progress(),
     _required("merged", sa.BigInteger, server_default="-1"),  # the revision that `outputs` show
     UniqueConstraint("job_id", "name"),
+    Index("ix_job_videos_in_order", "job_id", "id"),
     _partial("ix_job_videos_unmerged", "id", where="merged < revision AND validated + failed = units AND units > 0"),
     sqlite_autoincrement=True,
 )

@@ -14,6 +14,8 @@ def upgrade() -> None:
         sa.Column("value", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("name", name=op.f("pk_deployment")),
     )
+    op.drop_index("ix_job_videos_job_id", "job_videos")
+    op.create_index("ix_job_videos_in_order", "job_videos", ["job_id", "id"])
     if op.get_bind().dialect.name != "postgresql":
         return
     op.execute("ALTER TABLE answers ALTER content SET STORAGE EXTERNAL")  # PostgreSQL compresses too slowly
