@@ -16,5 +16,5 @@ postgres() { (cd "$home" && "${owner[@]}" "$@" >/dev/null); }
 trap 'postgres pg_ctl -D data -m immediate stop || true; rm -rf "$home"' EXIT
 
 postgres initdb -D data -U wild --pwfile password --auth scram-sha-256 --encoding UTF8 --locale C.UTF-8 --no-sync
-postgres pg_ctl -D data -l log -o "-h 127.0.0.1 -p $port -k $home" --wait start
+postgres pg_ctl -D data -l log -o "-h 127.0.0.1 -p $port -k $home ${POSTGRES_OPTIONS:-}" --wait start
 WILD_TEST_POSTGRES="postgresql://wild:$password@127.0.0.1:$port/postgres" "$@"

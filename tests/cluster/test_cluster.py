@@ -91,6 +91,7 @@ def test_awkward_footage_gives_the_bytes_of_a_local_run(cluster, awkward, tmp_pa
     assert any(widened) and [outcome.name for outcome in local if outcome.error] == ["empty.avi"]
 
 
+@pytest.mark.thorough
 def test_a_unit_that_crashes_the_decoder_costs_the_same_frames_as_in_a_local_run(cluster, tmp_path):
     write_clip(tmp_path / "in/good.mp4", count=20)
     write_clip(tmp_path / "in/poisoned.mp4", count=50, size=(POISONED_WIDTH, 64))
@@ -141,6 +142,7 @@ def test_a_run_waits_for_late_workers_and_outlives_one_that_dies(empty, clip, tm
     assert empty.processes[1].poll() == 9 and contents(tmp_path) == clip[1]
 
 
+@pytest.mark.thorough
 def test_workers_that_cannot_scan_are_named_and_left_out(empty, clip, tmp_path, small_units):
     empty.add_worker(hook="import sys; sys.modules['wild'] = None")
     empty.add_worker(hook=OTHER_ARITHMETIC)

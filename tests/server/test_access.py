@@ -201,7 +201,7 @@ def test_guessing_is_slowed_down_without_shutting_out_good_tokens(api):
     ("path", "content", "status"),
     [
         ("/tokens", b" " * 70_000, 413),
-        ("/tokens", (b" " * 1000 for _ in range(70)), 413),
+        ("/tokens", [b" " * 1000] * 70, 413),
         ("/work/reports", b" " * 70_000, 413),
         ("/jobs", b"[" * 500_000, 400),
         ("/jobs", b"\xff\xfe{", 400),

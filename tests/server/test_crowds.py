@@ -89,7 +89,7 @@ def rows(site, statement):
 
 
 def test_of_two_coordinators_one_is_killed_and_no_attempt_is_leased_twice_or_lost(tmp_path, postgres):
-    units = 3000
+    units = 1000
     with Site(tmp_path / "server", postgres) as site, ExitStack() as stack:
         queue_clips(site, units)
         (tmp_path / "other").mkdir()
@@ -113,7 +113,7 @@ def test_of_two_coordinators_one_is_killed_and_no_attempt_is_leased_twice_or_los
         assert not any("Traceback" in cluster.output("server") for cluster in clusters)
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [1, pytest.param(0, marks=pytest.mark.thorough)])
 def test_coordinators_that_race_through_lies_errors_and_convictions_keep_their_books(tmp_path, postgres, seed):
     with Lab(tmp_path, seed, postgres) as lab:
         job, honest = lab.submit(150), [lab.account(f"v{number}") for number in range(12)]

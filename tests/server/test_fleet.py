@@ -1,5 +1,7 @@
 """The simulator's scenarios, small. `benchmarks/fleet_simulation.py` runs them at full size."""
 
+import pytest
+
 from fleet import scenarios, simulate
 
 SMALL = scenarios(volunteers=100, units=3000)
@@ -13,6 +15,7 @@ def test_an_honest_fleet_computes_each_unit_little_more_than_twice(tmp_path):
     assert not tally.caught
 
 
+@pytest.mark.thorough
 def test_adaptive_replication_computes_each_unit_little_more_than_once(tmp_path):
     tally = simulate(scenarios(volunteers=30, units=4000)["honest-adaptive"], tmp_path)
 
@@ -20,6 +23,7 @@ def test_adaptive_replication_computes_each_unit_little_more_than_once(tmp_path)
     assert tally.computations <= 1.15
 
 
+@pytest.mark.thorough
 def test_a_tenth_of_the_fleet_gets_no_wrong_result_accepted_without_colluding(tmp_path):
     tally = simulate(SMALL["bad"], tmp_path)
 

@@ -9,8 +9,13 @@ from lab import answer
 from wild_server.api import gate
 
 
+# PostgreSQL is the stricter about values.
+@pytest.mark.parametrize("database", [pytest.param("sqlite", marks=pytest.mark.thorough), "postgres"], indirect=True)
 @pytest.mark.parametrize(("role", "paths"), [("admin", "^(?!.*/work/)"), ("house", "/work/")])
-def test_no_generated_request_gets_a_server_error_or_an_undocumented_reply(api, tmp_path, monkeypatch, role, paths):
+@pytest.mark.parametrize("examples", [3, pytest.param(25, marks=pytest.mark.thorough)])
+def test_no_generated_request_gets_a_server_error_or_an_undocumented_reply(
+    api, tmp_path, monkeypatch, role, paths, examples
+):
     monkeypatch.setattr(gate, "STRANGER_RATE", 1e6)
     monkeypatch.setattr(api.site.news, "closing", True)  # no request waits for news
     researcher, volunteer = api.account("researcher"), api.account("volunteer")
@@ -21,8 +26,8 @@ def test_no_generated_request_gets_a_server_error_or_an_undocumented_reply(api, 
         "--header": f"Authorization: Bearer {api.account(role).token}",
         "--include-path-regex": paths,
         "--checks": "not_a_server_error,status_code_conformance,response_schema_conformance",
-        "--phases": "coverage,fuzzing",
-        "--max-examples": "25",
+        "--phases": "coverage,fuzzing" if examples > 3 else "fuzzing",
+        "--max-examples": examples,
         "--seed": "1",
         "--generation-database": "none",
         "--suppress-health-check": "all",

@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from databases import slow_on_postgres
 from lab import WINDOWS, answer, claim_body, failure, machine, only, result
 from wild_server.people.accounts import set_status
 from wild_server.people.tokens import OPERATOR
@@ -92,6 +93,7 @@ def test_answering_fast_earns_neither_quota_nor_more_work(lab):
     assert "await another" in lab.claim(hasty).reason
 
 
+@slow_on_postgres
 def test_two_accounts_at_their_limits_confirm_each_other_and_go_on(lab):
     job, pair = lab.submit(300), [lab.account("a"), lab.account("b")]
     while [volunteer for volunteer in pair if lab.work(volunteer)]:
@@ -132,6 +134,7 @@ def test_new_colluders_are_audited_and_caught_and_their_results_corrected(lab):
         lab.claim(pair[0])
 
 
+@slow_on_postgres
 def test_colluders_who_first_earn_trust_are_caught_by_random_audits(lab):
     house, pair = lab.account("h", "house"), [lab.account("a"), lab.account("b")]
     earn_trust(lab, *pair)
@@ -171,6 +174,7 @@ def test_a_trusted_answer_stands_alone_only_in_an_adaptive_job(lab):
     assert lab.job(later).validated == 0
 
 
+@slow_on_postgres
 def test_with_no_house_an_outvoted_turncoat_has_its_unchecked_answers_checked(lab):
     turncoat, *honest = map(lab.account, "abc")
     earn_trust(lab, turncoat, honest[0])

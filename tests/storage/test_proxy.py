@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 
 import httpx
+import pytest
 
 from deploy.composing import PRODUCTION, ROOT, SECRETS, need, services
 from processes import until
@@ -18,6 +19,7 @@ from wild_client.connection import Connection
 ON_LOOPBACK = "{\nadmin off\nskip_install_trust\nauto_https disable_redirects\nlocal_certs\ndefault_bind 127.0.0.1\n}\n"
 
 
+@pytest.mark.thorough
 def test_links_work_over_https_and_each_clients_own_address_reaches_the_rate_limits(tmp_path, s3, monkeypatch):
     need("caddy")
     domain = f"localhost:{free_ports(1)[0]}"

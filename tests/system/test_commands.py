@@ -5,7 +5,7 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from databases import sqlite_only
+from databases import slow_on_postgres, sqlite_only
 from processes import run, until
 from wild.cli import app as wild_app
 from wild_client.cli import app as client_app
@@ -20,6 +20,7 @@ def invoke(app, *arguments, status=0):
     return done.stdout
 
 
+@slow_on_postgres
 def test_a_volunteer_is_paused_resumed_and_asked_how_it_is(cluster, inputs, tmp_path):
     data = ["--data", tmp_path / "house"]
 
@@ -41,6 +42,7 @@ def test_a_volunteer_is_paused_resumed_and_asked_how_it_is(cluster, inputs, tmp_
     assert (tmp_path / "out/a.mp4/series.csv").read_bytes() == (inputs / "detected/a.mp4/series.csv").read_bytes()
 
 
+@slow_on_postgres
 def test_a_researcher_shares_cancels_and_deletes_a_job(cluster, inputs):
     mine, theirs = cluster.access(), cluster.access("colleague")
     invoke(

@@ -12,12 +12,10 @@ import psycopg
 import pytest
 
 import wild
-from databases import sqlite_only
+from databases import slow_on_postgres, sqlite_only
 from footage import write_clip
 from processes import run, until
 from wild_shared.errors import ServerError
-
-KILLS = 50
 
 
 def series(folder):
@@ -37,8 +35,10 @@ def submit(cluster, inputs, *arguments, **options):
     return wild.submit(inputs / "footage", inputs / "model", *arguments, unit_frames=10, **access, **options)
 
 
-def test_fifty_kills_at_random_lose_nothing_and_count_nothing_twice(cluster, inputs, tmp_path):
-    clip, dice = write_clip(tmp_path / "long.mp4", count=1500, gop=5), random.Random(0)
+@slow_on_postgres
+@pytest.mark.parametrize("kills", [5, pytest.param(50, marks=pytest.mark.thorough)])
+def test_kills_at_random_lose_nothing_and_count_nothing_twice(cluster, inputs, tmp_path, kills):
+    clip, dice = write_clip(tmp_path / "long.mp4", count=25 * (kills + 10), gop=5), random.Random(0)
     wild.detect(clip, inputs / "model", tmp_path / "detected")
     names, answers = ["a", "b", "c"], "SELECT id, fingerprint FROM attempts WHERE state = 'answered'"
     job = [clip, "-m", inputs / "model", "--unit-frames", 5, "--wait", "-o", tmp_path / "out", *cluster.access()]
@@ -48,7 +48,7 @@ def test_fifty_kills_at_random_lose_nothing_and_count_nothing_twice(cluster, inp
     for name in names:
         cluster.start_volunteer(name, config=config)
     recorded = set()
-    for _ in range(KILLS):
+    for _ in range(kills):
         until(lambda before=recorded: set(query(cluster, answers)) > before)
         time.sleep(dice.uniform(0, 0.1))
         recorded = set(query(cluster, answers))
@@ -67,7 +67,7 @@ def test_fifty_kills_at_random_lose_nothing_and_count_nothing_twice(cluster, inp
     assert query(cluster, "SELECT sum(valid), sum(invalid) FROM accounts") == query(
         cluster, "SELECT count(*), 0 FROM attempts WHERE verdict = 'valid'"
     )
-    assert query(cluster, "SELECT validated FROM jobs") == [(300,)]
+    assert query(cluster, "SELECT validated FROM jobs") == [(5 * (kills + 10),)]
     assert not any("Traceback" in cluster.output(name) for name in (*names, "server"))
 
 

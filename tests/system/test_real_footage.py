@@ -128,6 +128,7 @@ def results(folder):
     return {path.relative_to(folder): path.read_bytes() for name in RESULT_FILES for path in folder.rglob(name)}
 
 
+@pytest.mark.thorough
 def test_both_routes_give_the_same_bytes(runs):
     assert results(runs[0] / "local") == results(runs[0] / "remote") != {}
 
@@ -223,6 +224,7 @@ def test_4k_footage_is_never_held_in_memory(house, tmp_path):
     assert len(peaks) >= 3 and max(map(int, peaks)) * 1024 < decoded / 2
 
 
+@pytest.mark.thorough
 def test_files_from_real_cameras_give_the_same_bytes_by_both_routes(house, tmp_path):
     shutil.copytree(real("formats"), tmp_path / "in")
     local = wild.detect(tmp_path / "in", MODEL, tmp_path / "local", stride=128)

@@ -6,7 +6,7 @@ import signal
 import psutil
 
 import wild
-from databases import sqlite_only
+from databases import slow_on_postgres, sqlite_only
 from footage import real
 from processes import Cluster, run, until
 from wild_shared.results.outputs import RESULT_FILES
@@ -16,6 +16,7 @@ def results(folder):
     return {path.relative_to(folder): path.read_bytes() for name in RESULT_FILES for path in folder.rglob(name)}
 
 
+@slow_on_postgres
 def test_one_volunteer_validates_nothing_and_a_second_gives_the_bytes_of_detect(cluster, inputs, tmp_path):
     job = [inputs / "footage", "--model", inputs / "model", "--unit-frames", 10, *cluster.access()]
     assert run("wild", "submit", *job).returncode == 0
@@ -43,6 +44,7 @@ def test_one_volunteer_validates_nothing_and_a_second_gives_the_bytes_of_detect(
         assert "Traceback" not in cluster.output(name)
 
 
+@slow_on_postgres
 def test_the_house_alone_does_the_good_files_and_does_not_outlive_a_killed_coordinator(inputs, tmp_path, database):
     footage = shutil.copytree(inputs / "footage", tmp_path / "footage")
     (footage / "broken.mp4").write_text("not a video")
@@ -62,6 +64,7 @@ def test_the_house_alone_does_the_good_files_and_does_not_outlive_a_killed_coord
     until(lambda: not any(child.is_running() and child.status() != psutil.STATUS_ZOMBIE for child in children))
 
 
+@slow_on_postgres
 def test_real_footage_with_options_gives_the_bytes_of_detect(cluster, inputs, tmp_path):
     video, options = real("detect", "feeder_b", "video.mp4"), {"fps": 2, "stride": 24, "masks": [(0, 0, 90, 40)]}
     for name in ("first", "second"):

@@ -8,6 +8,7 @@ import pytest
 import processes
 import wild
 from crashes import POISONED_WIDTH, poisoned_path
+from databases import slow_on_postgres
 from footage import random_model, write_clip
 from processes import Cluster, run
 from seasons import read_rows
@@ -126,6 +127,8 @@ def test_a_dry_run_of_submit_needs_no_coordinator(tmp_path):
     assert done.returncode == 1 and "A/broken.mp4" in done.stderr
 
 
+@slow_on_postgres
+@pytest.mark.thorough
 def test_a_unit_that_crashes_the_decoder_fails_and_the_volunteer_goes_on(cluster, tmp_path, monkeypatch):
     monkeypatch.setitem(processes.ENVIRONMENT, "PYTHONPATH", poisoned_path(tmp_path))
     with (tmp_path / "hook/sitecustomize.py").open("a") as hook:

@@ -96,6 +96,7 @@ def test_a_first_download_says_its_size_and_a_missing_backbone_says_what_to_do(s
     assert missing.count("\n") == 1 and "lab/missing" in missing and "404" in missing and "--backbone" in missing
 
 
+@pytest.mark.thorough
 def test_one_box_trains_a_model_that_works_on_another_day(lesson, tmp_path):
     day = NestScene([("away", 4), ("returns", 1.5), ("sits", 4), ("leaves", 1.5), ("away", 3)], NEST_SIZE, seed=5)
     frame, box = lesson[1].read_text().split()[1].split(",", 1)

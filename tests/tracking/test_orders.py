@@ -106,6 +106,7 @@ daemon.Daemon(home.Home(pathlib.Path("house")), connection.Connection(*sys.argv[
 """The daemon with short legs. It says where it is, and can hang after its first checkpoint."""
 
 
+@pytest.mark.thorough
 def test_a_track_job_survives_the_death_of_its_volunteer_and_equals_a_local_track(stroll, tmp_path, monkeypatch):
     video, truths = stroll
     monkeypatch.chdir(tmp_path)

@@ -38,6 +38,7 @@ def test_ten_boxes_give_a_model_that_is_right_on_other_footage(nest_model, visit
     assert scores.boundary_error_s <= 0.2 and scores.window_accuracy > 0.9
 
 
+@pytest.mark.thorough
 def test_the_papers_recipe_learns_the_nest_too(lesson, visit):
     model = wild.train(lesson[0], boxes=lesson[1], presence=lesson[2], recipe="paper", epochs=2)
     assert wild.evaluate(visit[0], model, boxes=visit[1], presence=visit[2]).window_accuracy > 0.8
@@ -99,6 +100,7 @@ def test_a_stretch_marked_empty_is_enough_to_refine_away_a_lookalike(nest_model,
     assert accuracy(refined, visit) > 0.97
 
 
+@pytest.mark.thorough
 def test_many_videos_share_one_table_through_its_video_column(lesson, visit, tmp_path):
     rows = [f"{video.name},{row}" for video, boxes, _ in (lesson, visit) for row in boxes.read_text().split()[1:]]
     (tmp_path / "all.csv").write_text("\n".join(["video,frame,x,y,w,h", *rows]))

@@ -54,6 +54,7 @@ def test_the_empty_nest_is_found_among_the_unlabelled_frames_and_learnt(recess, 
     assert set(present[:140] + present[222:]) == {"1"} and set(present[153:208]) == {"0"}
 
 
+@pytest.mark.thorough
 def test_the_empty_nest_is_learnt_in_each_light_that_the_boxes_show(tmp_path):
     scene = NestScene([("sits", 3), ("away", 3)] * 2, NEST_SIZE, seed=1)
     video = scene.film(tmp_path / "dusk.mp4", effect=grey_from_six_seconds)
@@ -74,6 +75,7 @@ def test_a_bird_that_only_turns_is_not_learnt_as_empty_and_the_nest_it_later_lea
     assert set(present[:135]) == {"1"} and "1" not in present[155:205]
 
 
+@pytest.mark.thorough
 def test_a_bird_in_another_light_is_not_learnt_as_empty(tmp_path):
     video = NestScene(STAY, NEST_SIZE, seed=1).film(tmp_path / "night.mp4", effect=grey_from_six_seconds)
 
@@ -82,6 +84,7 @@ def test_a_bird_in_another_light_is_not_learnt_as_empty(tmp_path):
     assert [max(frames) for frames in model.trained_on.values()] == [54]
 
 
+@pytest.mark.thorough
 def test_boxes_alone_tell_a_real_grouse_from_her_nest():
     names = ("video.mp4", "boxes.csv", "presence.csv")
     video, boxes, presence = (real("detect", "wah_grouse_leaves_a", name) for name in names)

@@ -3,11 +3,13 @@
 from playwright.sync_api import expect
 
 from browsing import sign_in
+from databases import slow_on_postgres
 from lab import answer, failure
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
+@slow_on_postgres
 def test_the_dashboard_follows_a_job_without_being_reloaded_and_shows_names_as_text(api, page):
     researcher, volunteers = api.account("researcher"), [api.account("volunteer", name) for name in ("a", MARKUP)]
     page.goto(api.address + researcher.ok("POST", "/sign-in-links")["path"])
@@ -27,6 +29,7 @@ def test_the_dashboard_follows_a_job_without_being_reloaded_and_shows_names_as_t
     assert page.evaluate("document.cookie") == ""
 
 
+@slow_on_postgres
 def test_an_admin_reprioritises_retries_cancels_invites_and_suspends_and_the_log_says_so(api, page):
     admin, wren, house = api.account("admin"), api.account("volunteer", "wren"), api.account("house")
     api.account("researcher").submit(api.clip(), name="terns", unit_frames=20)
