@@ -6,6 +6,7 @@ import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import harmonic_mean
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -21,7 +22,7 @@ from wild_server.serving import allow_many_connections
 from wild_server.site import Site
 from wild_server.storage.tables import accounts
 
-AT_ONCE = 64
+AT_ONCE, TURNS = 64, 8
 SHORT_QUEUE = 10_000
 WARM_UP, SHORT_RUN = 1500, 16_000
 """Results. The short queue has 20,000 to give."""
@@ -58,9 +59,22 @@ def validated_rate(site, crowd, done):
     return (valid() - before) / seconds, crowd.seconds
 
 
-def first_results(site, crowd):
-    crowd.repeat(crowd.compute, lambda: len(crowd.acknowledged) >= WARM_UP, AT_ONCE)
-    return validated_rate(site, crowd, lambda: len(crowd.acknowledged) >= WARM_UP + SHORT_RUN)
+def in_turns(*deployments):
+    """For each, its first results. They take turns, so that a change in the machine's speed touches all alike."""
+    for _, crowd in deployments:
+        crowd.repeat(crowd.compute, until_there_are(crowd, WARM_UP), AT_ONCE)
+    turns = [
+        [validated_rate(site, crowd, until_there_are(crowd, goal)) for site, crowd in deployments]
+        for goal in np.linspace(WARM_UP, WARM_UP + SHORT_RUN, TURNS + 1)[1:]
+    ]
+    return [
+        (harmonic_mean([rate for rate, _ in own]), np.concatenate([seconds for _, seconds in own]))
+        for own in zip(*turns, strict=True)
+    ]
+
+
+def until_there_are(crowd, results):
+    return lambda: len(crowd.acknowledged) >= results
 
 
 def request_rate(crowd, visit, seconds):
@@ -114,10 +128,9 @@ def main():
     allow_many_connections()
     print(machine())
     for kind in options.kinds or KINDS:
-        with deployment(kind, SHORT_QUEUE, options.volunteers) as (site, crowd):
-            short = first_results(site, crowd)
         with deployment(kind, options.units, options.volunteers) as (site, crowd):
-            long = first_results(site, crowd)
+            with deployment(kind, SHORT_QUEUE, options.volunteers) as small:
+                short, long = in_turns(small, (site, crowd))
             sustained = validated_rate(site, crowd, for_seconds(options.seconds))
             heartbeats, slowest, whole = storm(crowd, options.seconds / 6)
         full, empty = bare_rates(kind, options.seconds / 5)

@@ -1,3 +1,3 @@
 """What researchers, volunteers and the coordinator must agree on: video, models, results and the protocol."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -45,10 +45,12 @@ def runnable(page):
 def desk(tmp_path_factory):
     """The files that the examples take for granted."""
     folder = tmp_path_factory.mktemp("desk")
-    scene = NestScene([("sits", 2.2), ("leaves", 0.5), ("away", 1.8), ("returns", 0.5)], seed=1)
+    script = [("sits", 2.2), ("leaves", 0.5), ("away", 1.8), ("returns", 0.5)]
+    scene = NestScene(script, seed=1)
+    NestScene(script, seed=1, noise=2).film(folder / "other.mp4")
     video, (boxes, presence) = scene.film(folder / "nest.mp4"), scene.write_labels(folder)
     copies = {
-        video: ["other.mp4", "footage/north/cam1/20260501_101500.mp4", "footage/south/20260502_060000.mp4"],
+        video: ["footage/north/cam1/20260501_101500.mp4", "footage/south/20260502_060000.mp4"],
         boxes: ["other-boxes.csv"],
         presence: ["other-presence.csv"],
         folder / "nest.model": ["models/n07.model", "models/s02.model"],
