@@ -52,6 +52,6 @@ def test_every_module_and_benchmark_named_exists(page):
         for path in (ROOT / top).rglob("*.*")
     ]
     for line in code_lines(page):
-        named = re.findall(r"[\w/]+\.(?:py|cl|sh)\b", line)
+        named = re.findall(r"[\w/-]+\.(?:py|cl|sh)\b", line)
         for name in [*named, *(f"benchmarks/{name}.py" for name in re.findall(r"benchmarks\.(\w+)", line))]:
             assert any(source.endswith(f"/{name}") for source in sources), name

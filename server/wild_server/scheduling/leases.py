@@ -204,7 +204,7 @@ class _Round:
         """By attempt, in the order of their units."""
         if not keys:
             return {}
-        given = sorted(self._db.execute(_GIVEN, {"keys": keys}).all())
+        given: list[Row] = sorted(self._db.execute(_GIVEN, {"keys": keys}).all())
         tasks = {job.id: _task(job) for job in self._db.execute(_JOBS, {"keys": list({row.job_id for row in given})})}
         return {
             key: tasks[job].model_copy(update={"attempt": key, "rows": rows, "size": size})
