@@ -126,7 +126,8 @@ class Workbench:
             self._recent.keep(order.inputs(), self._file(task, "order"))
         for ending in ("network", "slice", "order", "starts"):
             _remove(self._file(task, ending))
-        if self._tasks.pop(attempt, None):
+        # An answer can be acknowledged, and its attempt dropped, before this thread gets here.
+        if self._tasks.pop(attempt, None) or failure is None:
             self._on_end(task.assignment, failure)
 
     def _compute(self, task: _Task) -> bytes:
