@@ -63,6 +63,7 @@ def in_turns(*deployments):
     """For each, its first results. They take turns, so that a change in the machine's speed touches all alike."""
     for _, crowd in deployments:
         crowd.repeat(crowd.compute, until_there_are(crowd, WARM_UP), AT_ONCE)
+        crowd.keep_one_out()  # or a coordinator would merge at full speed during the other's turn
     turns = [
         [validated_rate(site, crowd, until_there_are(crowd, goal)) for site, crowd in deployments]
         for goal in np.linspace(WARM_UP, WARM_UP + SHORT_RUN, TURNS + 1)[1:]

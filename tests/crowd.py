@@ -133,6 +133,10 @@ class Crowd:
 
         _together(lambda http: [turns(http, lane) for lane in range(at_once)])
 
+    def keep_one_out(self):
+        """The volunteer whose turn is furthest off takes a unit."""
+        _together(lambda http: [self.claim(http, self._resting[-1], 1)])
+
     def stampede(self, visit):
         """Every volunteer makes a `visit(http, token, number)` at once, each on a new connection."""
         return _together(lambda http: [visit(http, token, number) for number, token in enumerate(self.tokens)])
