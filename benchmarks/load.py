@@ -1,6 +1,7 @@
 """The coordinator under a crowd, on loopback: `scripts/with-postgres.sh python -m benchmarks.load`."""
 
 import argparse
+import os
 import subprocess
 import sys
 import time
@@ -42,6 +43,7 @@ def deployment(kind, units, volunteers):
     with TemporaryDirectory() as folder, new_database(kind) as url, Site(Path(folder, "server"), url) as site:
         queue_clips(site, units)
         tokens = register(site, volunteers)
+        os.sync()  # the first commits would otherwise wait for all that was just loaded
         with Cluster(Path(folder), database=url) as cluster:
             yield site, Crowd([cluster.address], tokens)
 
