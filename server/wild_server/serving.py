@@ -87,15 +87,16 @@ def serve(site: Site, host: str, port: int, *, house: bool) -> None:
     # uvicorn raises the signal again once it has stopped; this makes that end the block below in good order.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), listener, server.companions:
-        server.companions.enter_context(doing_chores(site))
-        if house:
-            server.companions.enter_context(house_volunteer(site, address))
+        # Said before any thread starts, or a line of the log could land inside one of these.
         print(f"Listening on {address}")
         with suppress(Refused):  # the account has its fill of unused links
             print(f"Dashboard (the link works once): {address}{sign_in_link(site, admin).path}")
         if not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
             print("Other machines can connect. Tokens and footage travel unencrypted unless a proxy adds HTTPS.")
         print(f"Data is in {site.folder}", flush=True)
+        server.companions.enter_context(doing_chores(site))
+        if house:
+            server.companions.enter_context(house_volunteer(site, address))
         gc.freeze()  # or each full collection would walk all that was imported, while every request waits
         gc.set_threshold(20_000)
         server.run([listener])
