@@ -50,7 +50,7 @@ def test_the_empty_nest_is_found_among_the_unlabelled_frames_and_learnt(recess, 
     present = answers(recess, model, tmp_path)
 
     (frames,) = model.trained_on.values()
-    assert {frame for frame in frames if frame >= 60} <= set(range(149, 212))
+    assert len(set(frames) & set(range(149, 212))) > 20 and len(set(frames) & set(range(60, 140))) > 10
     assert set(present[:140] + present[222:]) == {"1"} and set(present[153:208]) == {"0"}
 
 
@@ -92,3 +92,14 @@ def test_boxes_alone_tell_a_real_grouse_from_her_nest():
     model = wild.train(video, boxes=boxes)
 
     assert wild.evaluate(video, model, presence=presence).balanced_accuracy >= 0.95
+
+
+def test_a_real_raccoon_that_turns_its_back_is_not_absent(tmp_path):
+    """The rough boxes are model-labelled. It is in plain view up to frame 380, and then sinks into the grass."""
+    video = real("detect", "wah_raccoon", "video.mp4")
+    rows = ["frame,x,y,w,h", "0,950,420,620,660", "110,950,420,620,660", "223,1000,420,560,620"]
+    (tmp_path / "boxes.csv").write_text("\n".join(rows))
+
+    model = wild.train(video, boxes=tmp_path / "boxes.csv")
+
+    assert answers(video, model, tmp_path)[:381].count("0") < 20

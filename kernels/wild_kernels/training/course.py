@@ -12,7 +12,7 @@ from wild_kernels.training import paper
 from wild_kernels.training import recipe as default
 from wild_kernels.training.calibration import calibrate, frame_scores
 from wild_kernels.training.material import MOST_PIXELS, LabelledVideo, Scene, remembered_scenes, unlabelled_scenes
-from wild_kernels.training.vacancies import blind_videos, changed_places, empty_scenes, erased_scenes, has_blind_spot
+from wild_kernels.training.vacancies import Seat, blind_videos, empty_scenes, erased_scenes, has_blind_spot
 from wild_kernels.training.windows import clear_windows
 from wild_shared.errors import LabelError
 from wild_shared.model import LIKE_THE_BOXES, TABLE_I, Model, Network, Widths
@@ -57,13 +57,15 @@ def learn(
     if course.recipe == "paper":
         model = Model(paper.fit(session, scenes, network, course.epochs or paper.EPOCHS, rng, advance), course.scale)
     else:
-        scenes = scenes + _found_empty(engine, session, course, network, on_note)
+        scenes = scenes + _inferred(engine, session, course, network, on_note)
         if has_blind_spot(scenes, earlier.calibration if earlier else None):
             scenes += _erased(blind_videos(scenes).values())
         rounds = course.epochs or default.ROUNDS
         network, memory = default.fit(engine, session, scenes, network, rounds, rng, advance, bool(earlier))
         model = Model(network, course.scale, memory=memory)
-    calibration = calibrate(engine, model, scenes, earlier.calibration if earlier else None)
+    # Frames that were only inferred to be occupied may barely show the animal, and would narrow the gap to nothing.
+    gauges = course.scenes + [scene for scene in scenes[len(course.scenes) :] if not scene.present]
+    calibration = calibrate(engine, model, gauges, earlier.calibration if earlier else None)
     trained_on = dict(earlier.trained_on) if earlier else {}
     for number, video in enumerate(course.videos):
         frames = {scene.frame for scene in scenes if scene.video == number and scene.frame is not None}
@@ -72,17 +74,17 @@ def learn(
     return replace(model, calibration=calibration, lineage=lineage, trained_on=trained_on)
 
 
-def _found_empty(
+def _inferred(
     engine: Engine, session: Session, course: Course, start: Network, on_note: Callable[[str], None]
 ) -> list[Scene]:
-    """Unlabelled frames that show the animal's place without it, for the videos whose labels never do."""
+    """Unlabelled frames of the animal's place without it and with it, for the videos whose labels show only one."""
     blind = blind_videos(course.scenes)
     share = (MOST_PIXELS - sum(scene.rgb[..., 0].size for scene in course.scenes)) // max(len(blind), 1)
-    changed = {
-        number: vacancies
-        for number, boxed in blind.items()
-        if (vacancies := changed_places(boxed, unlabelled_scenes(course.videos, number, course.scale, share)))
-    }
+    changed = {}
+    for number, boxed in blind.items():
+        seat, unlabelled = Seat(boxed), unlabelled_scenes(course.videos, number, course.scale, share)
+        if vacancies := seat.changed(unlabelled):
+            changed[number] = seat, unlabelled, vacancies
     if not changed:
         return []
     rng, lessons = np.random.default_rng(course.seed), course.scenes + _erased(blind[number] for number in changed)
@@ -91,15 +93,20 @@ def _found_empty(
     earlier = course.earlier.calibration if course.earlier else None
     known_below = earlier.threshold if earlier and not earlier.blind_spot else -np.inf
     found = []
-    for number, vacancies in changed.items():
-        video, scores = course.videos[number], frame_scores(engine, scout, [each.scene for each in vacancies])
-        weak = scores < LIKE_THE_BOXES * np.median(frame_scores(engine, scout, blind[number]))
-        empty = empty_scenes(vacancies, weak, video.index.times)
-        if empty and np.median(frame_scores(engine, scout, empty)) > known_below:
-            found += empty
+    for number, (seat, unlabelled, vacancies) in changed.items():
+        video, scores = (
+            course.videos[number],
+            dict(zip(unlabelled, frame_scores(engine, scout, unlabelled), strict=True)),
+        )
+        bar = LIKE_THE_BOXES * np.median(frame_scores(engine, scout, blind[number]))
+        empty = empty_scenes(vacancies, np.array([scores[each.scene] < bar for each in vacancies]), video.index.times)
+        if empty and np.median([scores[scene] for scene in empty]) > known_below:
+            occupied = seat.occupied([scene for scene in unlabelled if scores[scene] >= bar], empty)
+            found += empty + occupied
             on_note(
                 f"every box is in one place, which looks empty in {len(empty)} unlabelled frames from {empty[0].frame} "
-                f"to {empty[-1].frame} of {video.path.name}; they were learnt as empty, which --presence overrules"
+                f"to {empty[-1].frame} of {video.path.name} and occupied in {len(occupied)} others; they were learnt "
+                "so, which --presence overrules"
             )
     return found
 

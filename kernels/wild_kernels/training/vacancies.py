@@ -6,11 +6,13 @@ as empty only if all of these hold, since an animal in a new pose or a new light
 - the place's colours are unlike those in every boxed frame, and its surroundings' have changed little, and less;
 - a network trained on the boxes, and on their setting with the animal erased, scores it well below them;
 - other such frames, a second or more apart, show the place in the same pattern, as they do not a moving animal.
+
+Those frames would teach that whatever no box shows is ground, the animal's other poses included. So the frames that the
+same network takes for the animal, and that lack the empty pattern, are learnt as occupied.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -66,24 +68,56 @@ def blind_videos(scenes: list[Scene]) -> dict[int, list[Scene]]:
     return {video: frames for video, frames in by_video.items() if _share_a_pixel(frames)}
 
 
-def changed_places(boxed: list[Scene], unlabelled: list[Scene]) -> list[Vacancy]:
-    times = _times_boxed(boxed)
-    place, around = np.flatnonzero(2 * times > len(boxed)), np.flatnonzero(times == 0)
-    if not len(around):
-        return []
-    known = [_colours(scene, place, around) for scene in boxed]
-    known_gains, known_places, known_arounds = map(np.array, zip(*known, strict=True))
-    bounds = cv2.boundingRect((2 * times > len(boxed)).astype(np.uint8))
-    known_patterns = np.array([_pattern(scene, bounds) for scene in boxed])
-    found = []
-    for scene in unlabelled:
-        gain, colours, surroundings = _colours(scene, place, around)
-        comparable = known_arounds[np.abs(np.log(gain / known_gains)) < np.log(_MOST_GAIN)]
-        change = float(_distances(known_places, colours).min())
-        if change > _LEAST_CHANGE and (_distances(comparable, surroundings) < min(change, _SAME_LIGHT)).any():
-            pattern = _pattern(scene, bounds)
-            found.append(Vacancy(scene, surroundings, pattern, float(_distances(known_patterns, pattern).min()) + 1e-6))
-    return found
+class Seat:
+    """The place that most of one video's boxes cover, and the surroundings that none does."""
+
+    def __init__(self, boxed: list[Scene]) -> None:
+        times = _times_boxed(boxed)
+        self._boxed, place = boxed, 2 * times > len(boxed)
+        self._place, self._around = np.flatnonzero(place), np.flatnonzero(times == 0)
+        self._bounds = cv2.boundingRect(place.astype(np.uint8))
+        self._patterns = np.array([self._pattern(scene) for scene in boxed])
+
+    def changed(self, unlabelled: list[Scene]) -> list[Vacancy]:
+        if not len(self._around):
+            return []
+        gains, places, arounds = map(np.array, zip(*map(self._colours, self._boxed), strict=True))
+        found = []
+        for scene in unlabelled:
+            gain, colours, surroundings = self._colours(scene)
+            comparable = arounds[np.abs(np.log(gain / gains)) < np.log(_MOST_GAIN)]
+            change = _nearest(places, colours)
+            if change > _LEAST_CHANGE and (_distances(comparable, surroundings) < min(change, _SAME_LIGHT)).any():
+                pattern = self._pattern(scene)
+                found.append(Vacancy(scene, surroundings, pattern, _nearest(self._patterns, pattern) + 1e-6))
+        return found
+
+    def occupied(self, strong: list[Scene], empty: list[Scene]) -> list[Scene]:
+        """Those of the `strong` frames that are in the light of the `empty` ones, and do not show their pattern."""
+        lights = np.array([self._colours(scene)[2] for scene in empty])
+        vacant = np.array([self._pattern(scene) for scene in empty])
+        return [
+            replace(scene, present=True)
+            for scene, pattern in zip(strong, map(self._pattern, strong), strict=True)
+            if _nearest(lights, self._colours(scene)[2]) < _SAME_LIGHT
+            and _nearest(vacant, pattern) > _ALIKE * _nearest(self._patterns, pattern)
+        ]
+
+    def _colours(self, scene: Scene) -> tuple[float, Array, Array]:
+        """The brightness around the place, and as shares of it the sorted levels in and around it, in any pose."""
+        steps, rgb = (np.arange(_QUANTILES) + 0.5) / _QUANTILES, scene.rgb.reshape(-1, 3)
+        place, around = (
+            np.sqrt(np.quantile(rgb[pixels[:: len(pixels) // _MOST_SAMPLES + 1]], steps, axis=0) + 1)
+            for pixels in (self._place, self._around)
+        )
+        gain = float(around.mean())
+        return gain, place / gain, around / gain
+
+    def _pattern(self, scene: Scene) -> Array:
+        x, y, w, h = self._bounds
+        cells = cv2.resize(scene.rgb[y : y + h, x : x + w], (_CELLS, _CELLS), interpolation=cv2.INTER_AREA)
+        roots = np.sqrt(cells + 1.0)
+        return np.asarray(roots / roots.mean()).reshape(-1, 3)
 
 
 def empty_scenes(vacancies: list[Vacancy], weak: Array, times: Array) -> list[Scene]:
@@ -143,22 +177,9 @@ def _times_boxed(frames: list[Scene]) -> Array:
     return times
 
 
-def _colours(scene: Scene, place: Array, around: Array) -> tuple[float, Array, Array]:
-    """The brightness around the place, and as shares of it the sorted levels in and around it, whatever the pose."""
-    steps = (np.arange(_QUANTILES) + 0.5) / _QUANTILES
-    place, around = (
-        np.sqrt(np.quantile(scene.rgb.reshape(-1, 3)[pixels[:: len(pixels) // _MOST_SAMPLES + 1]], steps, axis=0) + 1)
-        for pixels in (place, around)
-    )
-    gain = float(around.mean())
-    return gain, place / gain, around / gain
-
-
-def _pattern(scene: Scene, bounds: Sequence[int]) -> Array:
-    x, y, w, h = bounds
-    cells = np.sqrt(cv2.resize(scene.rgb[y : y + h, x : x + w], (_CELLS, _CELLS), interpolation=cv2.INTER_AREA) + 1.0)
-    return np.asarray(cells / cells.mean()).reshape(-1, 3)
-
-
 def _distances(many: Array, one: Array) -> Array:
     return np.asarray(np.abs(many - one).mean(axis=(1, 2)))
+
+
+def _nearest(many: Array, one: Array) -> float:
+    return float(_distances(many, one).min())
