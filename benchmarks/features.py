@@ -86,10 +86,12 @@ def scanning(_: Path, times: int) -> Case:
     return _detecting(f"{300 * times:,} frames", video, lambda _: _scan_seconds(300 * times))
 
 
-def pictures(folder: Path, times: int) -> Case:
+def pictures(folder: Path, times: int, enlarged: int = 4) -> Case:
     """Floor: decoding alone, the network alone, compressing the charts, and writing the same files."""
     with av.open(clips.noisy()) as container:
-        cv2.imwrite(str(first := folder / "0.jpg"), next(container.decode(video=0)).to_ndarray(format="bgr24"))
+        frame = cv2.resize(next(container.decode(video=0)).to_ndarray(format="bgr24"), None, fx=enlarged, fy=enlarged)
+    grain = np.random.default_rng(0).normal(0, 3, (*frame.shape[:2], 1)).repeat(3, 2)
+    cv2.imwrite(str(first := folder / "0.jpg"), cv2.add(frame, grain, dtype=cv2.CV_8U), [cv2.IMWRITE_JPEG_QUALITY, 85])
     for number in range(1, count := 50 * times):
         os.link(first, folder / f"{number}.jpg")
 
@@ -104,7 +106,13 @@ def pictures(folder: Path, times: int) -> Case:
             coding = seconds(lambda: list(threads.map(recode, range(count))))
         return coding + count * _network_seconds() + _writing_seconds(output)
 
-    return _detecting(f"{count} pictures", folder, floor)
+    scale = wild.Model.load(clips.model()).scale / enlarged
+    return _detecting(f"{count} of {frame.shape[1]}x{frame.shape[0]}", folder, floor, scale=scale)
+
+
+def small_pictures(folder: Path, times: int) -> Case:
+    """Floor: as for pictures."""
+    return pictures(folder, times, enlarged=1)
 
 
 def heatmap(_: Path, times: int, option: str = "heatmap") -> Case:
@@ -198,11 +206,12 @@ def coco(folder: Path, times: int) -> Case:
     )
 
 
-def _detecting(size: str, path: Path, floor: Callable[[Path], float], *flags: str) -> Case:
+def _detecting(size: str, path: Path, floor: Callable[[Path], float], *flags: str, **values: float) -> Case:
+    options = [*(f"--{flag}" for flag in flags), *(f"--{name}={value}" for name, value in values.items())]
     return Case(
         size,
-        lambda output: wild.detect(path, clips.model(), output, **dict.fromkeys(flags, True)),
-        ("detect", path, "--model", clips.model(), *(f"--{flag}" for flag in flags)),
+        lambda output: wild.detect(path, clips.model(), output, **dict.fromkeys(flags, True), **values),
+        ("detect", path, "--model", clips.model(), *options),
         floor,
         OPENCL,
     )
@@ -286,7 +295,20 @@ def measure(case: Case, folder: Path, warm_up: bool) -> tuple[float, float, floa
     return case.floor(folder / "output 0"), call, best(lambda output: measuring.wild(*case.command, "-o", output))
 
 
-FEATURES = (training, scanning, pictures, heatmap, overlay, tracking, report, boris, megadetector, mot, coco)
+FEATURES = (
+    training,
+    scanning,
+    pictures,
+    small_pictures,
+    heatmap,
+    overlay,
+    tracking,
+    report,
+    boris,
+    megadetector,
+    mot,
+    coco,
+)
 
 
 def main() -> None:

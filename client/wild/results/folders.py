@@ -52,6 +52,9 @@ class ResultFolder:
 
         Raises InputError rather than replace the results of another source.
         """
+        if not self.path.exists():
+            self.mark(question=None)
+            return None
         if self.path.is_file():
             raise InputError(f"{self.path} is a file, so the results cannot go there; choose another -o folder")
         stored, owner = self._stored_series(), recorded_source(self.path)

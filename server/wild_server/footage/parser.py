@@ -21,8 +21,8 @@ from wild_shared.video.index import VideoIndex, index_video
 from wild_shared.video.reader import read_pictures
 from wild_shared.video.slices import cut_slice
 
-_LOADED_LATE = ("numpy.ma", "av.subtitles.stream")
-"""Their libraries import these at first use, which takes each copy longer than indexing a clip."""
+_LOADED_LATE = ("numpy.ma", "av.subtitles.stream", "wild_shared.video.exif", "PIL.JpegImagePlugin")
+"""These are imported at first use, which takes each copy longer than indexing a clip."""
 
 
 def perform(task: Task) -> int:

@@ -12,9 +12,11 @@ from wild_shared.records import Array
 from wild_shared.results.events import Event, Kind
 from wild_shared.results.series import Series
 
-_WIDTH, _HEIGHT = 1000, 400
-_LEFT, _RIGHT, _TOP, _BOTTOM = 84, 976, 52, 318
-_STRIP = (_BOTTOM + 8, _BOTTOM + 24)
+_VIDEO, _STILL = (1000, 400, 318), (600, 160, 126)
+"""Width, height, and the row of zero. A still picture has one value and no time axis."""
+_LEFT, _TOP, _MARGIN = 84, 52, 24
+_PNG = (cv2.IMWRITE_PNG_COMPRESSION, 1, cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE)
+"""On flat colours this is both quicker and smaller than the default."""
 # Blue, green, red.
 _INK, _FAINT, _GRID, _LINE = (40, 36, 32), (112, 104, 96), (232, 230, 228), (40, 45, 200)
 _KIND_COLOURS = {
@@ -29,47 +31,52 @@ _KIND_COLOURS = {
 
 def draw_chart(title: str, series: Series, events: list[Event]) -> bytes:
     """A PNG."""
-    canvas = np.full((_HEIGHT, _WIDTH, 3), 255, np.uint8)
+    still = series.scan.frame_count == 1
+    width, height, bottom = _STILL if still else _VIDEO
+    right, strip = width - _MARGIN, (bottom + 8, bottom + 24)
+    canvas = np.full((height, width, 3), 255, np.uint8)
     font = cv2.FontFace("sans")
 
     def write(text: str, x: float, y: int, align: float = 0, size: int = 13, colour: tuple[int, ...] = _FAINT) -> int:
-        width = cv2.getTextSize((0, 0), text, (0, 0), font, size)[2]
-        cv2.putText(canvas, text, (round(x - align * width), y), colour, font, size)
-        return width
+        length = cv2.getTextSize((0, 0), text, (0, 0), font, size)[2]
+        cv2.putText(canvas, text, (round(x - align * length), y), colour, font, size)
+        return length
 
-    unit, label = _time_axis(series)
     edges = series.times if series.scan.timed else np.append(series.frames, series.scan.frame_count)
     red = series.features["red"]
-    top = _ticks(max(int(red.max()), 1000), 4, cover=True)[-1]
+    levels = _ticks(max(int(red.max()), 1000), 1 if still else 4, cover=True)
+    top = levels[-1]
 
     def across(at: Array | float) -> Array:
-        return np.asarray(_LEFT + np.rint(at / edges[-1] * (_RIGHT - _LEFT)), np.int32)
+        return np.asarray(_LEFT + np.rint(at / edges[-1] * (right - _LEFT)), np.int32)
 
-    for value in _ticks(top, 4, cover=True):
-        y = round(_BOTTOM - value / top * (_BOTTOM - _TOP))
-        cv2.line(canvas, (_LEFT, y), (_RIGHT, y), _GRID)
+    for value in levels:
+        y = round(bottom - value / top * (bottom - _TOP))
+        cv2.line(canvas, (_LEFT, y), (right, y), _GRID)
         write(_short(value), _LEFT - 10, y + 4, align=1)
-    for value in _ticks(edges[-1] / unit, 10, cover=False):
-        write(f"{value:g}", float(across(value * unit)), _STRIP[1] + 20, align=0.5)
-    write(label, (_LEFT + _RIGHT) / 2, _HEIGHT - 12, align=0.5)
+    if not still:
+        unit, label = _time_axis(series)
+        for value in _ticks(edges[-1] / unit, 10, cover=False):
+            write(f"{value:g}", float(across(value * unit)), strip[1] + 20, align=0.5)
+        write(label, (_LEFT + right) / 2, height - 12, align=0.5)
     write("Red total", _LEFT - 10, _TOP - 18, align=1)
     write(title[-40:].encode(errors="replace").decode(), _LEFT + 8, _TOP - 18, size=17, colour=_INK)
 
     for event in sorted(events, key=lambda event: event.kind is not Kind.ABSENT):
         bounds = (event.start_s, event.end_s) if series.scan.timed else (event.start_frame, event.end_frame + 1)
         start, stop = across(np.array(bounds)).tolist()
-        rows = (_STRIP[0] - 5, _STRIP[0] - 2) if event.kind in (Kind.TWO_ANIMALS, Kind.PEAK) else _STRIP
+        rows = (strip[0] - 5, strip[0] - 2) if event.kind in (Kind.TWO_ANIMALS, Kind.PEAK) else strip
         cv2.rectangle(canvas, (start, rows[0]), (stop, rows[1]), _KIND_COLOURS[event.kind], cv2.FILLED)
-    x = _RIGHT
+    x = right
     for kind in reversed([kind for kind in _KIND_COLOURS if any(event.kind is kind for event in events)]):
         x -= write(kind.replace("_", " "), x, _TOP - 18, align=1) + 18
         cv2.rectangle(canvas, (x, _TOP - 29), (x + 12, _TOP - 17), _KIND_COLOURS[kind], cv2.FILLED)
         x -= 14
 
-    heights = (_BOTTOM - np.rint(red / top * (_BOTTOM - _TOP))).astype(np.int32)
+    heights = (bottom - np.rint(red / top * (bottom - _TOP))).astype(np.int32)
     lines = _envelope(across(edges), heights, series.features["decoded"] > 0)
     cv2.polylines(canvas, lines, False, _LINE, 1, cv2.LINE_AA)
-    return cv2.imencode(".png", canvas)[1].tobytes()
+    return cv2.imencode(".png", canvas, _PNG)[1].tobytes()
 
 
 def _envelope(columns: Array, heights: Array, decoded: Array) -> list[Array]:

@@ -4,13 +4,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from posixpath import splitext
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import av
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from wild_shared.errors import VideoError
+
+if TYPE_CHECKING:
+    from wild_shared.video.exif import Exif
 
 Packet: TypeAlias = "av.Packet[VideoStream]"
 
@@ -62,12 +65,17 @@ def packets(container: InputContainer, stream: VideoStream) -> Iterator[Packet]:
         yield from (packet for packet in container.demux(stream) if packet.size)
 
 
-def start_time(path: Path, container: InputContainer, stream: VideoStream) -> str | None:
-    """The start that the file declares. Phones write one with its offset, which comes first."""
+def exif_of(path: Path, container: InputContainer, stream: VideoStream) -> "Exif | None":
+    """None unless the file is a JPEG."""
     if container.format.name in ("image2", "jpeg_pipe") and stream.codec_context.name == "mjpeg":
-        from wild_shared.video.exif import time_taken  # only pictures pay for loading Pillow
+        from wild_shared.video.exif import read_exif  # only pictures pay for loading Pillow
 
-        return time_taken(path)
+        return read_exif(path)
+    return None
+
+
+def start_time(container: InputContainer, stream: VideoStream) -> str | None:
+    """The start that a video declares. Phones write one with its offset, which comes first."""
     tags = {name.lower(): text for name, text in (stream.metadata | container.metadata).items()}
     return next((tags[name][:64] for name in _START_TAGS if name in tags), None)
 

@@ -17,7 +17,7 @@ from wild_shared.files import sha256
 from wild_shared.records import Array, Record, first_problem, pack, unpack
 from wild_shared.settings import MAX_PIXELS
 from wild_shared.video.bitstream import Bitstream
-from wild_shared.video.container import Packet, open_video, packets, start_time
+from wild_shared.video.container import Packet, exif_of, open_video, packets, start_time
 from wild_shared.video.stream import Flag, Stream, numbered_packet
 
 NO_STAMP = np.iinfo(np.int64).min
@@ -114,8 +114,9 @@ def index_video(path: Path) -> VideoIndex:
         table["flags"][first_key] |= Flag.KEY
         shown = (table["frame"] >= 0) & (np.arange(len(table)) >= first_key)
 
-        stream = _describe(source)
-        decoded = _decode_opening(source.codec_context, opening)
+        stream, exif = _describe(source), exif_of(path, container, source)
+        # Decoding is most of a picture's cost, and here it would only find the rotation.
+        decoded = [] if exif and exif.upright else _decode_opening(source.codec_context, opening)
         if decoded:
             stream = stream.model_copy(update={"quarter_turns": round(decoded[0].rotation / 90) % 4})
         if context.name == "h264" and decoded and decoded[0].interlaced_frame and container.format.name != "avi":
@@ -145,7 +146,7 @@ def index_video(path: Path) -> VideoIndex:
             times,
             timed,
             shortened=container.format.name.startswith("mov") and len(table) < len(source.index_entries),
-            created=start_time(path, container, source),
+            created=exif.taken if exif else start_time(container, source),
         )
 
 
