@@ -1,6 +1,5 @@
 """Paths as people and other tools write them in tables, on any system."""
 
-import re
 from collections.abc import Iterator
 from unicodedata import normalize
 
@@ -9,7 +8,7 @@ Parts = tuple[str, ...]
 
 def path_parts(path: str) -> Parts:
     """Alike whichever slashes and whichever form of accented letters it has."""
-    return tuple(part for part in re.split(r"[/\\]", normalize("NFC", path)) if part not in ("", "."))
+    return tuple([part for part in normalize("NFC", path).replace("\\", "/").split("/") if part not in ("", ".")])
 
 
 def tails(parts: Parts) -> Iterator[Parts]:

@@ -20,6 +20,8 @@ _TITLE_LINES = 200
 """How far down the header may stand."""
 _SPREADSHEET_ERROR = re.compile(r"#(N/?[AV]|[A-Z/0]+[!?])")
 _SPACING = re.compile(r"[\s-]+")
+_FORMULA = ("=", "+", "-", "@")
+"""What a spreadsheet takes for the start of one."""
 _COUNTS = ("frame", "start_frame", "end_frame")
 _SYNONYMS = {"width": "w", "height": "h", "start": "start_frame", "end": "end_frame", "file": "video"}
 
@@ -144,13 +146,15 @@ def format_table(columns: Sequence[str], rows: Iterable[Iterable[object]]) -> by
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(columns)
-    writer.writerows([_cell(value) if isinstance(value, (str, bool)) else value for value in row] for row in rows)
+    writer.writerows(zip(*map(_safe_column, zip(*rows, strict=True)), strict=True))
     # Excel takes a file for UTF-8 only if it is marked, and the mark trips other readers: it is there when needed.
     content = text.getvalue()
     return content.encode("ascii" if content.isascii() else "utf-8-sig", errors="replace")
 
 
-def _cell(value: str | bool) -> str | int:
-    if isinstance(value, bool):
-        return int(value)
-    return f"'{value}" if value.lstrip().startswith(("=", "+", "-", "@")) else value
+def _safe_column(values: Sequence[object]) -> Sequence[object]:
+    """Most columns need no change, which their distinct values show at once."""
+    formulas = {value for value in set(values) if isinstance(value, str) and value.lstrip().startswith(_FORMULA)}
+    if not formulas and bool not in map(type, values):
+        return values
+    return [int(value) if isinstance(value, bool) else f"'{value}" if value in formulas else value for value in values]

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from wild.arguments import Paths, as_paths, check_outputs
+from wild.results.bulk import in_bulk
 from wild_shared.errors import InputError
 from wild_shared.files import write_file
 
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from wild.results.stored import StoredResults
 
 
+@in_bulk()
 def export(
     format: str, paths: Paths, output: str | Path, *, footage: str | Path | None = None, every_s: float = 1
 ) -> dict[str, str]:

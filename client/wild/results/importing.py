@@ -6,6 +6,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from wild.arguments import Paths, as_paths
+from wild.results.bulk import in_bulk
 from wild_shared.errors import InputError, LabelError
 from wild_shared.files import write_file
 from wild_shared.interchange.sheet import Choices, Sheet
@@ -30,6 +31,7 @@ class Imported:
     """Names in the other tool's file that are not among the footage."""
 
 
+@in_bulk()
 def import_labels(format: str, path: str | Path, footage: Paths, output: str | Path, **choices: Any) -> Imported:
     """Turn another tool's labels of `footage` into boxes.csv and presence.csv in `output`.
 

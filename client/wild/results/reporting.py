@@ -10,6 +10,7 @@ from typing import Any
 import av
 
 from wild.arguments import check_outputs
+from wild.results.bulk import in_bulk
 from wild.results.stored import StoredResults
 from wild.results.thumbnails import thumbnails as film_thumbnails
 from wild_shared.errors import InputError
@@ -22,6 +23,7 @@ from wild_shared.season.report import PAGE, TABLES, Report
 _FILES_AT_ONCE = 4
 
 
+@in_bulk()
 def report(
     results: str | Path,
     output: str | Path | None = None,

@@ -84,9 +84,9 @@ def _failure(name: str, cause: str) -> dict[str, Any]:
 def _entry(name: str, series: Series, events: Sequence[EventRow], every_s: float) -> dict[str, Any]:
     scan, still = series.scan, is_picture(name)
     confidence, known = np.zeros(len(series.frames)), np.ones(len(series.frames), bool)
-    steps = np.floor(np.append(-np.inf, series.times[:-1]) / max(every_s, 1e-6) + 1e-6)
-    chosen = steps[1:] > steps[:-1]
-    edges = np.searchsorted(series.frames, [(event.start_frame, event.end_frame + 1) for event in events]).tolist()
+    steps, chosen = np.floor(series.times[:-1] / max(every_s, 1e-6) + 1e-6), known.copy()
+    chosen[1:] = steps[1:] > steps[:-1]
+    edges = series.frames.searchsorted([(event.start_frame, event.end_frame + 1) for event in events]).tolist()
     for event, (start, stop) in zip(events, edges, strict=True):
         if event.kind == "unknown":
             known[start:stop] = False
@@ -99,7 +99,7 @@ def _entry(name: str, series: Series, events: Sequence[EventRow], every_s: float
     rows = np.flatnonzero(chosen & known)
     seen = rows[confidence[rows] > 0]
     best = series.features["regions"][seen, 0]
-    boxes = np.column_stack([best[side] for side in "xywh"]) / ([scan.width, scan.height] * 2)
+    boxes = np.array([best[side] for side in "xywh"]).T / ([scan.width, scan.height] * 2)
     boxes[best["w"] == 0] = 0, 0, 1, 1
     detections = [
         {"category": "1", "conf": sure, "bbox": box} | ({} if still else {"frame_number": frame})

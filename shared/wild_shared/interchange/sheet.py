@@ -67,12 +67,14 @@ class Clip:
 
     def mark(self, frame: int, state: int) -> None:
         """An animal that is marked stays."""
-        if not 0 <= frame < self.index.frame_count:
+        presence = self.labels.presence
+        if not 0 <= frame < len(presence):
             raise LabelError(
                 f"frame {frame} is labelled, but {self.source.name} has frames 0 to {self.index.frame_count - 1}; "
                 "check that it is the footage that was labelled, and --first-frame"
             )
-        self.labels.presence[frame] = max(state, self.labels.presence[frame])
+        if state > presence.item(frame):
+            presence[frame] = state
 
     def add_box(self, frame: int, box: Sequence[float], size: Sequence[float] = (1, 1)) -> None:
         """`box` is x, y, w, h in a picture of `size`. One too small to learn from only marks the frame."""

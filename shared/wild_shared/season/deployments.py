@@ -110,8 +110,10 @@ class Deployments:
 
     def find(self, name: str, root: str | Path = "") -> Deployment | None:
         """The deepest folder that holds the file `name`. A row may also name the end of `root`, where names begin."""
+        if not self._rows:
+            return None
         below, above = path_parts(name), path_parts(str(root))
-        for lead in range(len(above) + 1 if self._rows else 0):
+        for lead in range(len(above) + 1):
             parts = above[len(above) - lead :] + below
             for depth in range(len(parts), max(lead, 1) - 1, -1):
                 if row := self._rows.get(parts[:depth]):

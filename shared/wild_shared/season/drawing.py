@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
-from itertools import groupby
+from itertools import chain, groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -97,12 +97,13 @@ def _bands(spans: Iterable[tuple[State, int, int]], low: int, high: int, thinnes
 
 def _samples(files: list[Placed]) -> tuple[Array, Array]:
     """The start and end of each step of the files' outlines, in order, and its level."""
-    spans, levels = [np.zeros((0, 2))], [np.zeros(0)]
-    for file in files:
-        levels.append(np.array(file.recording.outline.split(), float))
-        edges = (file.start or 0) + np.arange(len(levels[-1]) + 1) * (file.length / max(len(levels[-1]), 1))
-        spans.append(np.column_stack([edges[:-1], edges[1:]]))
-    times, level = np.concatenate(spans), np.concatenate(levels)
+    outlines = [file.recording.outline.split() for file in files]
+    counts = np.array([len(outline) for outline in outlines], int)
+    level = np.array([*chain.from_iterable(outlines)], float)
+    starts = np.repeat([file.start or 0 for file in files], counts)
+    steps = np.repeat([file.length for file in files] / np.maximum(counts, 1), counts)
+    places = np.arange(len(level)) - np.repeat(np.cumsum(counts) - counts, counts)
+    times = np.column_stack([starts + places * steps, starts + (places + 1) * steps])
     order = np.argsort(times[:, 0], kind="stable")
     order = order[np.isfinite(level[order])]
     return np.asfortranarray(times[order]), level[order]

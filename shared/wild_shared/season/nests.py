@@ -14,7 +14,7 @@ from wild_shared.season.placing import Placed
 from wild_shared.season.recordings import State
 
 HOUR = 3_600_000
-_LONGEST_PAUSE = timedelta(days=14)
+_LONGEST_PAUSE = 14 * 24 * HOUR
 """Days without footage get rows, unless the pause is longer than this, as after a camera's clock was reset."""
 
 
@@ -58,33 +58,35 @@ class Nest:
 
     @cached_property
     def days(self) -> list[Day]:
-        dates: list[date] = []
+        days: list[Day] = []
         for bout in self.bouts:
-            if bout.state is State.UNKNOWN and timedelta(milliseconds=bout.end - bout.start) > _LONGEST_PAUSE:
+            pause = bout.state is State.UNKNOWN and bout.end - bout.start > _LONGEST_PAUSE
+            if pause or (days and bout.end <= days[-1].end):
                 continue
             first, last = (clocks.local(at, self.zone).date() for at in (bout.start, bout.end - 1))
-            first = max(first, dates[-1] + timedelta(1)) if dates else first
-            dates += [first + timedelta(count) for count in range((last - first).days + 1)]
-        return [Day(day, self._midnight(day), self._midnight(day + timedelta(1))) for day in dates]
+            first = max(first, days[-1].date + timedelta(1)) if days else first
+            dates = (first + timedelta(count) for count in range((last - first).days + 1))
+            days += (Day(day, self._midnight(day), self._midnight(day + timedelta(1))) for day in dates)
+        return days
 
     def starting(self, start: int, end: int) -> list[Bout]:
-        return self.bouts[bisect_left(self._starts, start) : bisect_left(self._starts, end)]
+        return self.bouts[bisect_left(self.starts, start) : bisect_left(self.starts, end)]
 
     def touching(self, start: int, end: int) -> list[Bout]:
-        near = self.bouts[max(bisect_right(self._starts, start) - 1, 0) : bisect_left(self._starts, end)]
+        near = self.bouts[max(bisect_right(self.starts, start) - 1, 0) : bisect_left(self.starts, end)]
         return [bout for bout in near if bout.end > start]
 
     def time_in(self, state: State, start: int, end: int) -> int:
         return self._time_before(state, end) - self._time_before(state, start)
 
     def _time_before(self, state: State, instant: int) -> int:
-        if not (count := bisect_right(self._starts, instant)):
+        if not (count := bisect_right(self.starts, instant)):
             return 0
         last = self.bouts[count - 1]
         return self._totals[state][count - 1] - (last.state is state) * max(last.end - instant, 0)
 
     @cached_property
-    def _starts(self) -> list[int]:
+    def starts(self) -> list[int]:
         return [bout.start for bout in self.bouts]
 
     @cached_property

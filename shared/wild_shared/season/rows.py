@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import tzinfo
+from itertools import chain, pairwise, repeat
 from statistics import fmean
 from typing import NamedTuple
 
@@ -109,8 +110,9 @@ class _Tally(NamedTuple):
 
 
 def bout_rows(nest: Nest) -> Iterator[BoutRow]:
-    for number, bout in enumerate(nest.all_bouts):
-        start, end = (_stamp(at, nest.zone) if number < len(nest.bouts) else None for at in (bout.start, bout.end))
+    # Each bout on the clock ends where the next starts. The rest have no clock time.
+    edges = [_stamp(at, nest.zone) for at in (*nest.starts, *(bout.end for bout in nest.bouts[-1:]))]
+    for bout, (start, end) in zip(nest.all_bouts, chain(pairwise(edges), repeat((None, None))), strict=False):
         known, confidence = bout.state is not State.UNKNOWN, bout.confidence
         yield BoutRow(
             nest.name,
