@@ -33,6 +33,10 @@ def new_database(kind):
         yield url
 
 
+def copy_of(url):
+    return _created(os.environ["WILD_TEST_POSTGRES"], sa.make_url(url).database)
+
+
 @contextmanager
 def _created(server, template):
     name = f"wild_test_{secrets.token_hex(6)}"

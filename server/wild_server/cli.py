@@ -316,5 +316,16 @@ def move(
         print("The database is in PostgreSQL; give its URL with --database. The SQLite file is no longer used.")
 
 
+@app.command("take-over")
+def take_over(data: Data = None, database: DatabaseUrl = None, storage: StorageUrl = None) -> None:
+    """Give a deployment's files to a copy of its database. Files that the copy does not list are then deleted."""
+    from wild_server.storage import pairing
+    from wild_server.storage.places import open_place
+
+    with _opened(data, database) as site:
+        pairing.take_over(site.database, place := open_place(site.folder, _address(storage)))
+    print(f"The files in {place.name} belong to this database; the one that it was copied from can no longer be served")
+
+
 def main() -> None:
     run(app)

@@ -12,7 +12,7 @@ from wild_server.site import DATABASE_FILE
 from wild_server.storage.address import BucketAddress
 from wild_server.storage.copying import copy_tables, fill_place, is_empty, require_empty
 from wild_server.storage.database import Database
-from wild_server.storage.pairing import MARK, MOVED, PLACE, note, pair, read_notes, require_live, unpair
+from wild_server.storage.pairing import HOME, MARK, MOVED, PLACE, note, pair, read_notes, require_live, unpair
 from wild_server.storage.places import FolderPlace, open_place, scratch_of
 from wild_server.storage.presence import alone
 from wild_server.storage.tables import files
@@ -75,6 +75,7 @@ def _move_rows(source: Database, target: Database) -> None:
         note(db, MOVED, _name(target))
     try:
         with source.write() as db:
+            note(db, HOME, None)
             note(db, MOVED, None)  # only this transaction, and so the copy, sees it gone
             copy_tables(db, target)
             note(db, MOVED, _name(target))

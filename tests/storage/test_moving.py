@@ -1,12 +1,13 @@
 """Moving, backing up and restoring a deployment, and starting one with the wrong files."""
 
 import shutil
+import sys
 from contextlib import closing
 
 import pytest
 from alembic import command
 
-from databases import new_database
+from databases import copy_of, new_database
 from lab import answer
 from processes import run
 from served import served
@@ -14,8 +15,10 @@ from storage.seaweed import unused, variables
 from wild_server import moving
 from wild_server.backup import SNAPSHOT, back_up, restore
 from wild_server.site import DATABASE_FILE, Site
+from wild_server.storage import pairing
 from wild_server.storage.catalogue import collect
 from wild_server.storage.database import Database, migration_config
+from wild_server.storage.places import FolderPlace
 from wild_server.storage.presence import present
 from wild_server.storage.tables import deployment, metadata
 from wild_shared.errors import InputError
@@ -120,6 +123,43 @@ def test_a_database_never_meets_the_files_of_another_deployment(old, postgres, b
     assert "another deployment" in refusal(folder, postgres)
     with Site(folder) as site, Site(tmp_path / "other", storage=bucket) as other:
         assert (everything(site), list(other.files)) == (before, [theirs])
+
+
+def test_a_copy_of_an_sqlite_file_gets_the_bucket_only_by_taking_it_over(bucket, tmp_path):
+    first, second = tmp_path / "first", tmp_path / "second"
+    with served(first, storage=bucket) as api:
+        fill(api)
+        before = everything(api.site)
+    shutil.copytree(first, second)
+    with served(first, storage=bucket) as api:
+        later = api.account("researcher").upload(b"later")
+
+        assert "is a copy" in refusal(second, storage=bucket)
+        assert api.site.files.has(later)
+
+        done = run("wild_server", "take-over", "--data", second, **variables(bucket))
+        assert done.returncode == 0, done.stderr
+        with pytest.raises(InputError, match="lacks their mark"):
+            collect(api.site)
+    with Site(second.rename(tmp_path / "renamed"), storage=bucket) as site:
+        collect(site, strays=True)
+        assert everything(site) == before
+
+
+def test_a_copy_of_a_postgresql_database_gets_the_folder_only_by_taking_it_over(postgres, tmp_path, monkeypatch):
+    with served(tmp_path, postgres) as api:
+        fill(api)
+        before = everything(api.site)
+
+    with copy_of(postgres) as copy:
+        assert "is a copy" in refusal(tmp_path, copy)
+        with Site(tmp_path, copy) as site:
+            with monkeypatch.context() as patch, pytest.raises(SystemExit):
+                patch.setattr(pairing, "note", lambda *_: sys.exit())
+                pairing.take_over(site.database, FolderPlace(tmp_path))
+            pairing.take_over(site.database, FolderPlace(tmp_path))
+            assert everything(site) == before
+    assert "lacks their mark" in refusal(tmp_path, postgres)
 
 
 def test_a_folder_that_was_used_with_postgresql_gets_no_second_database(postgres, tmp_path):

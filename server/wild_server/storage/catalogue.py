@@ -121,11 +121,11 @@ def collect(site: Site, *, strays: bool = False) -> None:
         if not had:
             return
         try:
+            pair(site.database, site.place)  # another database may have taken the files over
             _end_stale_holdings(site)
             while _free_unused(site):  # a video's going frees its index
                 pass
             if strays:
-                pair(site.database, site.place)
                 for batch in batches(site.files):
                     _remove_unlisted(site, batch)
                 site.place.tidy(site.now() - UNUSED_UPLOAD_S)
