@@ -44,12 +44,6 @@ class Lease(NamedTuple):
     expires: float
 
 
-class _Reply(NamedTuple):
-    given: list[str]
-    drop: list[str]
-    reason: str | None
-
-
 _UNCHECKED = sa.select(sa.func.count()).where(
     attempts.c.account_id == accounts.c.id,
     attempts.c.state == AttemptState.ANSWERED,
@@ -86,6 +80,8 @@ class _Round:
         self._renewed: dict[str, float] = {}
         self._unwritten: dict[int, dict[str, Any]] = {}
         """New attempts, by unit."""
+        self._owed: defaultdict[str, list[Work]] = defaultdict(list)
+        """The replies that are to carry each attempt. A repeated claim gets the same ones."""
         self._heads: dict[tuple[queues.Queue, int | None], list[Candidate]] = {}
         self._spent = 0
 
@@ -94,20 +90,12 @@ class _Round:
         self._write_leases()
         self._machines.close()
         update_rows(self._db, attempts, [{"id": key, "expires": until} for key, until in self._renewed.items()])
-        made = self._assignments([key for reply in replies if isinstance(reply, _Reply) for key in reply.given])
+        self._assign()
         if self._spent:
             spend(self._db, self._now, self._spent)
-        place = {key: number for number, key in enumerate(made)}.__getitem__
-        return [
-            Work(
-                assignments=[made[key] for key in sorted(reply.given, key=place)], drop=reply.drop, reason=reply.reason
-            )
-            if isinstance(reply, _Reply)
-            else reply
-            for reply in replies
-        ]
+        return replies
 
-    def _answer(self, caller: Caller, claim: Claim) -> _Reply:
+    def _answer(self, caller: Caller, claim: Claim) -> Work:
         _require_same_version(claim)
         require_active(self._accounts[caller.id].status)
         machine, held = self._machines.check_in(caller.id, claim.machine), set(claim.held)
@@ -121,7 +109,10 @@ class _Round:
             chosen, reason = self._choose(caller, claim)
             vendor = claim.machine.vendor
             given = [self._lease(caller, machine, vendor, unit) for unit in chosen]
-        return _Reply(given, drop, reason)
+        reply = Work(assignments=[], drop=drop, reason=reason)
+        for key in given:
+            self._owed[key].append(reply)
+        return reply
 
     def _choose(self, caller: Caller, claim: Claim) -> tuple[list[Candidate], str | None]:
         """The units to lease, or why there are none."""
@@ -200,16 +191,15 @@ class _Round:
             settle(self._site, self._db, self._unwritten)
             self._unwritten, self._heads = {}, {}
 
-    def _assignments(self, keys: list[str]) -> dict[str, Assignment]:
-        """By attempt, in the order of their units."""
-        if not keys:
-            return {}
-        given: list[Row] = sorted(self._db.execute(_GIVEN, {"keys": keys}).all())
+    def _assign(self) -> None:
+        """Fill in the replies, each in the order of its units."""
+        if not self._owed:
+            return
+        given: list[Row] = sorted(self._db.execute(_GIVEN, {"keys": list(self._owed)}).all())
         tasks = {job.id: _task(job) for job in self._db.execute(_JOBS, {"keys": list({row.job_id for row in given})})}
-        return {
-            key: tasks[job].model_copy(update={"attempt": key, "rows": rows, "size": size})
-            for _, job, rows, size, key in given
-        }
+        for _, job, rows, size, key in given:
+            for reply in self._owed[key]:
+                reply.assignments.append(tasks[job].model_copy(update={"attempt": key, "rows": rows, "size": size}))
 
 
 def _task(job: Row) -> Assignment:
