@@ -1,5 +1,7 @@
 """Uploading, choosing videos for a job, and reports, in a real browser."""
 
+import csv
+
 from playwright.sync_api import expect
 
 from browsing import downloaded, drop, scanned, sign_in
@@ -66,3 +68,20 @@ def test_a_table_of_days_says_what_it_lacks_instead_of_coming_empty(api, page):
         expect(page.locator("#toast")).to_contain_text(cause)
     ask(2, "Europe/Oslo")
     assert "nest,2026-05-01," in downloaded(page, download)
+
+
+def test_a_report_joins_the_chosen_jobs_and_names_a_file_that_another_displaces(api, page):
+    researcher = api.account("researcher")
+    for seed, name in enumerate(("east/a.mp4", "west/a.mp4", "west/a.mp4", "south/a.mp4")):
+        scanned(api, researcher, api.clip(seed=seed), video_name=name)
+    sign_in(page, api.address, researcher.token)
+    page.goto(f"{api.address}/jobs/1")
+    page.get_by_text("Add other jobs").click()
+    for job in (2, 3):
+        page.get_by_label(f"job {job}, 1 video").check()
+    page.get_by_label("Table").select_option("files.csv")
+
+    rows = list(csv.DictReader(downloaded(page, page.get_by_role("button", name="Download")).splitlines()))
+
+    assert [row["file"] for row in rows] == ["east/a.mp4", "west/a.mp4", "west/a.mp4 (job 2)"]
+    assert "job 3 has another file" in rows[2]["problem"]

@@ -29,9 +29,14 @@ def report_file(site: Site, caller: Caller, request: ReportRequest) -> bytes:
 
 def job_recordings(site: Site, caller: Caller, jobs: tuple[int, ...]) -> list[Recording]:
     """From what is validated so far."""
-    recordings, scanned = [], []
-    for video in _newest_videos(site, caller, jobs):
-        if video.problem or not video.frames_validated:
+    videos, recordings, scanned = _videos(site, caller, jobs), [], []
+    newest = {video.name: video for video in videos}
+    for video in videos:
+        if (rival := newest[video.name]) is not video:
+            if rival.video_file != video.video_file:
+                cause = f"job {rival.job_id} has another file of this name, which counts instead"
+                recordings.append(Recording(f"{video.name} (job {video.job_id})", problem=cause))
+        elif video.problem or not video.frames_validated:
             recordings.append(Recording(video.name, problem=video.problem or "none of its units is validated yet"))
         else:
             scanned.append(video)
@@ -56,9 +61,9 @@ def _read_recordings(site: Site, videos: list[Row]) -> list[Recording]:
     return site.files.each(read, videos)
 
 
-def _newest_videos(site: Site, caller: Caller, jobs: tuple[int, ...]) -> list[Row]:
-    videos: dict[str, Row] = {}
-    count = 0
+def _videos(site: Site, caller: Caller, jobs: tuple[int, ...]) -> list[Row]:
+    """The oldest job's first."""
+    videos, count = [], 0
     with site.database.read() as db:
         for job in sorted(set(jobs)):
             if (count := count + visible_job(db, caller, job).videos) > MOST_VIDEOS:
@@ -66,5 +71,5 @@ def _newest_videos(site: Site, caller: Caller, jobs: tuple[int, ...]) -> list[Ro
             for video in db.execute(sa.select(job_videos).where(job_videos.c.job_id == job)):
                 if video.merged == NEVER_MERGED:
                     raise Refused("conflict", f"job {job} is not a scan; leave it out")
-                videos[video.name] = video
-    return list(videos.values())
+                videos.append(video)
+    return videos

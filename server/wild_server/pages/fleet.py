@@ -7,18 +7,19 @@ from fastapi import Request, Response
 
 from wild_server.api.parameters import After, Before, Here, Id
 from wild_server.jobs import overview, views
-from wild_server.jobs.access import visible_job
+from wild_server.jobs.access import visible_job, visible_to
 from wild_server.pages.rendering import RESEARCH, Admin, Anyone, Researcher, Search, may_change, new_router, page
 from wild_server.people import log, roster
 from wild_server.people.accounts import describe_account
 from wild_server.people.invitations import list_invitations
 from wild_server.people.policy import read_policy
 from wild_server.storage.tables import jobs
-from wild_shared.protocol.jobs import JobState, UnitState
+from wild_shared.protocol.jobs import SCAN, JobState, UnitState
 from wild_shared.protocol.people import Role
 
 JOBS, UNITS, VIDEOS, PEOPLE, ENTRIES = 15, 20, 25, 25, 50
 """On one page. One more is fetched, to tell whether another page follows."""
+_SCANS = sa.select(*jobs.c["id", "name", "videos"]).where(jobs.c.kind == SCAN).order_by(jobs.c.id.desc()).limit(500)
 
 router = new_router()
 
@@ -68,6 +69,9 @@ def job_page(
             "videos": views.list_videos(db, caller, job, videos_after, VIDEOS + 1),
             "units": overview.unit_lines(db, job, state, after, UNITS + 1),
             "may_change": may_change(caller, row),
+            "others": db.execute(
+                _SCANS.where(jobs.c.owner_id == row.owner_id, jobs.c.id != job, visible_to(caller))
+            ).all(),
         }
     paging = {"state": state, "after": after, "videos_after": videos_after, "unit_size": UNITS, "video_size": VIDEOS}
     return page(request, "job", 200, **values, **paging)

@@ -57,8 +57,8 @@ def pair(database: Database, place: Place) -> None:
             sample = db.scalars(sa.select(files.c.sha256).limit(_SAMPLE)).all()
         if _is_copy(notes, mark, home):
             raise InputError(
-                f"this database is a copy of the one whose files are in {place.name}, and each would delete the other's;"
-                " if that one is retired, run `wild-server take-over`; if not, use `backup` and `restore`"
+                f"this database is a copy of the one whose files are in {place.name}, and each would delete the"
+                " other's; if that one is retired, run `wild-server take-over`; if not, use `backup` and `restore`"
             )
         if mark is None or mark != notes.get(MARK):
             if PLACE in notes:
