@@ -140,6 +140,18 @@ def test_a_model_that_does_not_fit_says_so_and_names_frames_to_label(watch):
     assert ("absent", 0, 12) not in story(outcome)
 
 
+def test_a_bird_in_an_untrained_view_is_found_but_less_surely(nest_model, tmp_path):
+    model, clip = wild.Model.load(nest_model), NestScene(STAY, NEST_SIZE).film(tmp_path / "a.mp4")
+    elsewhere = model.calibration.model_copy(update={"views": (np.random.default_rng(0).bytes(64).hex(),)})
+
+    known, unknown = (
+        wild.detect(clip, each, tmp_path / "out").outcomes[0] for each in (model, replace(model, calibration=elsewhere))
+    )
+
+    assert story(known) == story(unknown) == [("present", 0, 12)]
+    assert unknown.events[0].confidence < 0.75 < 0.9 < known.events[0].confidence
+
+
 def test_a_model_that_never_saw_the_nest_empty_warns_when_it_finds_the_bird_throughout(tmp_path):
     scene = NestScene(STAY, NEST_SIZE)
     model = wild.train(clip := scene.film(tmp_path / "a.mp4"), boxes=scene.write_labels(tmp_path)[0], epochs=2)

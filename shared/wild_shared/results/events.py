@@ -40,7 +40,7 @@ class Event:
     end_s: float
     """Exclusive: the time of the next frame."""
     confidence: float | None
-    """From the mean evidence of its frames: 0.5 is none, and 0.95 the most."""
+    """From the mean evidence of its frames: 0.5 is none, and 0.95 the most, or 0.73 in an untrained view."""
 
 
 def find_events(series: Series, decision: Decision) -> list[Event]:
@@ -54,12 +54,11 @@ def find_events(series: Series, decision: Decision) -> list[Event]:
         (Kind.PEAK, _peaks(series, decision), bouts.evidence),
     ]
     frames = np.append(series.frames, series.scan.frame_count)
-    events = []
+    # Scores mean less in a view that training never showed, so its events come first in a review.
+    events, unit = [], SCORE_UNIT * (1 if decision.familiar else 3)
     for kind, mask, evidence in stretches:
         for start, stop in runs(mask):
-            confidence = (
-                None if evidence is None else float(1 / (1 + np.exp(-evidence[start:stop].mean() / SCORE_UNIT)))
-            )
+            confidence = None if evidence is None else float(1 / (1 + np.exp(-evidence[start:stop].mean() / unit)))
             times = float(series.times[start]), float(series.times[stop])
             events.append(Event(kind, int(frames[start]), int(frames[stop]) - 1, *times, confidence))
     return sorted(events, key=lambda event: event.start_frame)
