@@ -127,7 +127,7 @@ def status(
     from wild_client.home import Home
     from wild_client.manners import read_limits
     from wild_shared.protocol.base import one_line
-    from wild_shared.protocol.people import Account, Role
+    from wild_shared.protocol.people import Account, Role, show_credit
 
     home = Home(data)
     activity, limits, paused = home.activity, read_limits(home.config), home.pause_file.exists()
@@ -136,7 +136,7 @@ def status(
         credentials = home.credentials(server, token)
         with closing(Connection(credentials.server, credentials.token)) as connection:
             account = connection.call("GET", "/me", Account)
-        standing = f"{one_line(account.name)}: {account.valid:,} units validated, credit {account.credit:,.1f}"
+        standing = f"{one_line(account.name)}: {account.valid:,} units validated, credit {show_credit(account.credit)}"
         limits = limits.for_the_house() if account.role is Role.HOUSE else limits
     except (InputError, ServerError) as error:
         standing = str(error)

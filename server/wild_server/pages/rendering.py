@@ -18,7 +18,7 @@ from wild_server.people.sessions import signed_in
 from wild_server.people.tokens import Caller
 from wild_server.refusals import Refused
 from wild_server.storage.database import Row
-from wild_shared.protocol.people import Role
+from wild_shared.protocol.people import Role, show_credit
 
 RESEARCH = (Role.RESEARCHER, Role.ADMIN)
 _HEADERS = {
@@ -40,10 +40,6 @@ def span(seconds: float) -> str:
     return f"{seconds:.{int(seconds < 10)}f} s"
 
 
-def credit(points: float) -> str:
-    return f"{points:,.3f}" if 0 < points < 1 else f"{points:,.1f}"
-
-
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -63,7 +59,7 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.filters |= {"ago": ago, "span": span, "number": "{:,.0f}".format, "credit": credit, "counted": counted}
+_templates.filters |= {"ago": ago, "span": span, "number": "{:,.0f}".format, "credit": show_credit, "counted": counted}
 
 
 def page(request: Request, name: str, status: int = 200, **values: Any) -> Response:

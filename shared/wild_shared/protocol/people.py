@@ -107,3 +107,8 @@ class LogEntry(Reply):
     actor: str
     action: str
     detail: str
+
+
+def show_credit(points: float) -> str:
+    """A first unit earns a few thousandths."""
+    return f"{points:,.3f}" if 0 < points < 1 else f"{points:,.1f}"
