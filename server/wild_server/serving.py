@@ -16,7 +16,6 @@ from wild_server.house import house_volunteer
 from wild_server.people.accounts import ensure_account
 from wild_server.people.tokens import sign_in_link
 from wild_server.refusals import Refused
-from wild_server.scheduling.sweeps import forgive_outage
 from wild_server.site import Site
 from wild_shared.errors import InputError
 from wild_shared.protocol.people import Role
@@ -80,7 +79,6 @@ def serve(site: Site, host: str, port: int, *, house: bool) -> None:
     allow_many_connections()
     listener, address = listen(host, port)
     site.sandbox.warm_up()
-    forgive_outage(site)
     with site.database.write() as db:
         admin = ensure_account(db, site.now(), "admin", Role.ADMIN)
     server = Server(site)

@@ -6,7 +6,7 @@ from lab import answer, failure
 from wild_server.jobs.control import cancel_job, prioritise_job, retry_job
 from wild_server.people.policy import change_policy
 from wild_server.scheduling.leases import DEADLINE_S, LEASE_S
-from wild_server.scheduling.sweeps import forgive_outage
+from wild_server.scheduling.sweeps import Sweeper
 from wild_shared.protocol.people import Policy
 
 
@@ -65,11 +65,16 @@ def test_an_outage_of_the_coordinator_costs_no_lease(lab):
     lab.submit(1)
     volunteer = lab.account("v")
     held = [lab.take(volunteer)]
-    lab.time += 10 * LEASE_S
-    forgive_outage(lab.site)
-    lab.wait(1)
+    sweeper = Sweeper()
+    for _ in ("before it starts", "while it runs"):
+        lab.time += 10 * LEASE_S
+        sweeper(lab.site)
+        assert lab.claim(volunteer, 0, held).drop == []
 
-    assert lab.claim(volunteer, 0, held).drop == []
+    for _ in range(4):
+        lab.time += LEASE_S / 3
+        sweeper(lab.site)
+    assert lab.claim(volunteer, 0, held).drop == [held[0].attempt]
 
 
 def test_the_last_unit_is_reissued_and_the_slow_machine_told_to_stop(lab):

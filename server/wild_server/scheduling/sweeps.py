@@ -1,5 +1,6 @@
 """What the passing of time does to attempts."""
 
+import math
 from collections import Counter
 from statistics import median
 
@@ -36,10 +37,21 @@ def sweep(site: Site) -> None:
         site.news.notify()
 
 
-def forgive_outage(site: Site) -> None:
-    """At start-up: volunteers could not renew their leases while the coordinator was down."""
-    with site.database.write() as db:
-        db.execute(attempts.update().where(LIVE).values(expires=site.now() + LEASE_S))
+class Sweeper:
+    """Sweeps, but first renews every lease if volunteers may have been unable to.
+
+    That is so at start-up, and after a pause in which the database was away or the machine slept.
+    """
+
+    def __init__(self) -> None:
+        self._last = -math.inf
+
+    def __call__(self, site: Site) -> None:
+        if site.now() - self._last > LEASE_S / 2:
+            with site.database.write() as db:
+                db.execute(attempts.update().where(LIVE).values(expires=site.now() + LEASE_S))
+        sweep(site)
+        self._last = site.now()
 
 
 def _mark_overdue(db: sa.Connection, now: float) -> list[int]:

@@ -28,6 +28,6 @@ class ReportRequest(ReportOptions, Message):
     jobs: tuple[Annotated[int, Field(ge=1, le=MAX_ID)], ...] = Field(
         min_length=1,
         max_length=5000,
-        description="Of videos with one name, the newest job's counts; a different file that it displaces is listed as failed.",
+        description="Of videos with one name, the newest job's counts. Another file of that name is listed as failed.",
     )
     file: ReportFile = "bouts.csv"
