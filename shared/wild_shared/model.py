@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
+from operator import not_
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -70,7 +71,10 @@ class Network:
 
 
 class Calibration(Record):
-    """How the merge reads a frame's strongest region; see `results.presence`."""
+    """How the merge reads a frame's strongest region; see `results.presence`.
+
+    A field that is added must be left out while unset: the defaults are part of `Network.to_bytes`, and so of its name.
+    """
 
     threshold: float = Field(
         0.0, ge=-128, le=128, description="The score at which present and absent are equally likely."
@@ -79,6 +83,12 @@ class Calibration(Record):
     typical: float = Field(0.0, description="Reached by nine in ten occupied training frames; with a blind spot, half.")
     animal_size: float = Field(32.0, gt=0, description="The longer side of the typical box, in unscaled pixels.")
     contrast: float = Field(1.0, ge=0, description="Of the plainest training video, in grey levels.")
+    clarity: float = Field(
+        0, ge=0, exclude_if=not_, description="The least contrast of a training video, as a share of its brightness."
+    )
+    sides: tuple[Annotated[int, Field(ge=1)], ...] = Field(
+        (), max_length=MOST_VIEWS, exclude_if=not_, description="The training videos' longer sides, in working pixels."
+    )
     blind_spot: bool = Field(False, description="Training never showed the place where the animal sits without it.")
     views: tuple[Annotated[str, Field(pattern="^[0-9a-f]{128}$")], ...] = Field(
         (), max_length=MOST_VIEWS, description="Layouts of training frames, each followed by its most marked cells."

@@ -72,13 +72,22 @@ class Analysis(Options):
 
     def check_fit(self, width: int, height: int, model_scale: float) -> None:
         """Raises InputError unless a picture of this size can be analysed."""
-        self.scan_settings(model_scale).working_size(width, height)
+        (settings := self.scan_settings(model_scale)).working_size(width, height)
         for name, box in [*(("mask", mask) for mask in self.masks), ("nest", self.nest)]:
             if box and (box.x >= width or box.y >= height):
                 numbers = ",".join(map(str, box))
                 raise InputError(
                     f"the {name} {numbers} is outside the {width}x{height} picture; give X,Y,W,H in its pixels"
                 )
+        if self.nest:
+            x, y = self.nest.x + self.nest.w / 2, self.nest.y + self.nest.h / 2
+            reach = round((WINDOW + min(self.stride, WINDOW)) / 2 / settings.scale)
+            for mask in self.masks:
+                if mask.x - reach < x < mask.x + mask.w + reach and mask.y - reach < y < mask.y + mask.h + reach:
+                    raise InputError(
+                        f"the mask {','.join(map(str, mask))} hides the nest, since every window that touches a mask "
+                        f"is ignored; keep masks {reach} pixels from the nest's centre"
+                    )
 
     def scan_settings(self, model_scale: float) -> ScanSettings:
         return ScanSettings(stride=self.stride, scale=self.scale or model_scale, masks=self.masks)

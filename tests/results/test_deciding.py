@@ -152,6 +152,23 @@ def test_a_bird_in_an_untrained_view_is_found_but_less_surely(nest_model, tmp_pa
     assert unknown.events[0].confidence < 0.75 < 0.9 < known.events[0].confidence
 
 
+def test_a_misted_lens_never_makes_a_sitting_bird_absent(watch):
+    def mist(picture):
+        return (cv2.GaussianBlur(picture, (0, 0), 14) * 0.6 + 70).astype(np.uint8)
+
+    assert "absent" not in [kind for kind, _, _ in story(watch(STAY, during(4, 12, mist)))]
+
+
+def test_the_same_view_at_another_resolution_is_unknown_until_the_scale_fits(nest_model, tmp_path):
+    clip = NestScene([("sits", 2), ("away", 2)], (960, 642)).film(tmp_path / "a.mp4")
+
+    large = wild.detect(clip, nest_model, tmp_path / "out").outcomes[0]
+    fitted = wild.detect(clip, nest_model, tmp_path / "out", scale=float(large.notes[0].split("--scale ")[1]))
+
+    assert story(large) == [("unknown", 0, 4)]
+    assert story(fitted.outcomes[0]) == [("present", 0, 2), ("absent", 2, 4)]
+
+
 def test_a_model_that_never_saw_the_nest_empty_warns_when_it_finds_the_bird_throughout(tmp_path):
     scene = NestScene(STAY, NEST_SIZE)
     model = wild.train(clip := scene.film(tmp_path / "a.mp4"), boxes=scene.write_labels(tmp_path)[0], epochs=2)

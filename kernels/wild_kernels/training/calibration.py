@@ -13,6 +13,7 @@ from wild_kernels.training.windows import clear_windows
 from wild_shared.model import MOST_VIEWS, Calibration, Model, Network
 from wild_shared.records import Array
 from wild_shared.results.features import FEATURES
+from wild_shared.results.visibility import clarity
 from wild_shared.settings import DEFAULT_STRIDE
 
 _SHARE_OF_GAP, _MOST_ABOVE_EMPTY = 0.35, 3.0
@@ -41,13 +42,18 @@ def calibrate(engine: Engine, model: Model, scenes: list[Scene], earlier: Calibr
     blind = has_blind_spot(scenes, earlier)
     typical = float(np.median([np.median(scores) for scores in occupied.values()])) if blind else high
     usual_size = earlier.animal_size if earlier else 64 / model.scale
-    contrasts, views = _views(scenes)
+    contrasts, clarities, views = _views(scenes)
+    filmed = {max(scene.rgb.shape[:2]) for scene in scenes if scene.video is not None}
+    if earlier and earlier.views:  # what it does not record of its footage stays unknown
+        clarities, filmed = [*clarities, earlier.clarity], filmed.union(earlier.sides) if earlier.sides else set()
     return Calibration(
         threshold=round(threshold, 2),
         spread=round(float(np.clip(abs(gap) / 10, 0.1, 0.7 * stretch)), 2),
         typical=round(typical, 2),
         animal_size=round(float(np.median(sides)), 1) if sides else usual_size,
         contrast=round(min([*contrasts, *([earlier.contrast] if earlier else [])], default=1.0), 2),
+        clarity=round(min(clarities, default=0), 4),
+        sides=tuple(sorted(filmed))[:MOST_VIEWS],
         blind_spot=blind,
         views=(*(earlier.views if earlier else ()), *views)[-MOST_VIEWS:],
     )
@@ -62,18 +68,19 @@ def _backed(scores: Array) -> Array:
     return np.asarray(supported(scores[None], DEFAULT_STRIDE)[0] / 3)
 
 
-def _views(scenes: list[Scene]) -> tuple[list[float], list[str]]:
-    """Each video's contrast, and the layouts of a few of its occupied and empty frames."""
+def _views(scenes: list[Scene]) -> tuple[list[float], list[float], list[str]]:
+    """Each video's contrast and clarity, and the layouts of a few of its occupied and empty frames."""
     kinds = defaultdict(list)
     for scene in scenes:
         if scene.levels is not None:
             kinds[scene.video, scene.present].append(scene.levels)
-    contrasts, views = [], []
+    contrasts, clarities, views = [], [], []
     for frames in kinds.values():
         levels, features = np.concatenate(frames), np.zeros(len(frames), FEATURES)
         describe_view(levels, features)
         contrasts.append(float(np.median(features["contrast"])) / 256)
+        clarities.append(float(np.median(clarity(features))))
         step = -(-len(frames) // _VIEWS_OF_A_KIND)
         for layout, detail in zip(features["layout"][::step], np.abs(cell_detail(levels[::step])), strict=True):
             views.append((layout.tobytes() + np.packbits(detail > np.median(detail)).tobytes()).hex())
-    return contrasts, views
+    return contrasts, clarities, views

@@ -7,6 +7,7 @@ from wild_shared.records import Array
 from wild_shared.results.presence import Decision
 from wild_shared.results.series import Series
 from wild_shared.results.smoothing import CLEAR
+from wild_shared.settings import WINDOW
 
 _MOST_DOUBTFUL = 0.2
 """The share of frames with weak or overruled evidence above which a model does not fit."""
@@ -21,6 +22,11 @@ def notes(series: Series, decision: Decision, calibration: Calibration) -> list[
         found.append("the file is cut short: it ends before the length that it declares")
     if not series.scan.timed:
         found.append("the file has no timestamps, so times are left empty; give its rate with --frame-rate")
+    if decision.fitting_scale:
+        cause = "the model was trained on this view at another resolution, so every frame is unknown"
+        found.append(f"{cause}; scan such files with --scale {decision.fitting_scale:.3g}")
+    if series.scan.settings.stride > WINDOW:
+        found.append(f"a stride over {WINDOW} leaves gaps between the windows, in which an animal is missed")
     if decision.dim.any():
         found.append(f"{decision.dim.sum()} of {count} frames are too dark, foggy or covered to judge, and are unknown")
     if decision.strange.any():

@@ -10,7 +10,7 @@ from wild_shared.results.features import SCORE_UNIT
 from wild_shared.results.series import Series
 from wild_shared.results.smoothing import CLEAR, smooth
 from wild_shared.results.thresholds import could_be_the_place, thresholds
-from wild_shared.results.visibility import sight, strange_views
+from wild_shared.results.visibility import fitting_scale, sight, strange_views
 from wild_shared.settings import WINDOW, Analysis, Box
 
 _GLIMPSE_S = 0.2
@@ -41,6 +41,8 @@ class Decision:
     """What is seen may be the animal, or the place where it always sat in training."""
     familiar: bool
     """Some view in the file is like one that the model was trained on."""
+    fitting_scale: float | None
+    """Set if that view is at another resolution. The animal then has another size, and nothing is known."""
 
 
 def decide(series: Series, calibration: Calibration, analysis: Analysis) -> Decision:
@@ -62,7 +64,8 @@ def decide(series: Series, calibration: Calibration, analysis: Analysis) -> Deci
 
     # In poor light, finding the animal still counts and not finding it does not.
     unseen = seeing.blind | strange | (seeing.dim & (evidence[:, 0] < CLEAR))
-    unseen |= lasting(unseen)
+    better = fitting_scale(series, calibration) if familiar and analysis.scale is None else None
+    unseen |= lasting(unseen) | (better is not None)
     unsure = np.zeros_like(unseen)
     if calibration.blind_spot:
         unsure = ~unseen & lasting((evidence[:, 0] > 0) & could_be_the_place(series, calibration))
@@ -80,10 +83,11 @@ def decide(series: Series, calibration: Calibration, analysis: Analysis) -> Deci
         bouts.answer | glimpses.answer,
         judge(np.where(nested, evidence, -CLEAR).max(axis=1), bouts.answer) if analysis.nest else None,
         judge(np.where(apart, evidence, -CLEAR).max(axis=1), bouts.answer),
-        seeing.dim & (series.features["decoded"] > 0) & unseen,
+        seeing.dim & (series.features["decoded"] > 0) & unseen & (better is None),
         strange,
         unsure,
         familiar,
+        better,
     )
 
 

@@ -15,6 +15,10 @@ _SAME_VIEW = 0.68
 _TRAINED_VIEW = 0.64
 _BEST_VIEW = 0.56
 """Enough for the view of a file that is most like the trained ones."""
+_LEAST_CLARITY = 0.5
+"""Of the training footage's. From hour to hour and week to week, a camera's own varied by a fifth."""
+_MOST_ZOOM = 1.4
+"""Training shows the network each animal up to this many times larger or smaller."""
 _LAG_S = 0.3
 """A change of view must be this sudden. Light that creeps across the scene is not one."""
 _SAMPLES = 8
@@ -35,7 +39,20 @@ def sight(series: Series, calibration: Calibration) -> Sight:
     contrast = series.features["contrast"]
     needed = 256 * min(0.3 * calibration.contrast, 3.0)
     blind = (series.features["decoded"] == 0) | (contrast <= needed / 3)
-    return Sight(dim=blind | (contrast < needed), blind=blind)
+    misted = clarity(series.features) < _LEAST_CLARITY * calibration.clarity
+    return Sight(dim=blind | misted | (contrast < needed), blind=blind)
+
+
+def clarity(features: Array) -> Array:
+    """Contrast as a share of brightness. Mist and a blurred lens lower it, and less light does not."""
+    return np.asarray(features["contrast"] / 256 / np.maximum(features["brightness"], 1))
+
+
+def fitting_scale(series: Series, calibration: Calibration) -> float | None:
+    """For footage that was scanned much larger or smaller than any trained on, the scale that would match."""
+    side = max(series.scan.width, series.scan.height)
+    misfits = np.abs(np.log(np.array(calibration.sides) / (side * series.scan.settings.scale)))
+    return calibration.sides[misfits.argmin()] / side if len(misfits) and misfits.min() > np.log(_MOST_ZOOM) else None
 
 
 def strange_views(
