@@ -49,7 +49,7 @@ def write_season(folder: Path, model: Model, nests: int, files: int, minutes: in
         rows = (f"{k},{a},{b - 1},{a},{b},{b - a},0.9\n" for k, a, b in zip(kinds, edges, edges[1:], strict=False))
         own = folder / f"nest {number % nests}" / f"{start:%Y%m%dT%H%M%SZ}.mp4"
         write_file(own / "events.csv", ("header\n" + "".join(rows)).encode())
-        write_file(own / RECORD_FILE, record)
+        write_file(own / RECORD_FILE, record.replace(b'"footage": ""', b'"footage": "%d"' % number))
 
 
 def main() -> None:

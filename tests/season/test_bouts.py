@@ -120,6 +120,16 @@ def test_files_in_the_repeated_hour_are_placed_by_their_neighbours():
         ("2026-05-01/10-15-00.mp4", None, {}, "10:15:00.000+02:00"),
         ("20260501_101500-20260501_111500.mp4", None, {}, "10:15:00.000+02:00"),
         ("n7 05012026 x 1015PM.mp4", None, {"clock": "%m%d%Y*%I%M%p"}, "22:15:00.000+02:00"),
+        ("2026-05-01 03.15.00 pm.mp4", None, {}, "15:15:00.000+02:00"),
+        ("2026-05-01_03-15-00_PM_cam1.mp4", None, {}, "15:15:00.000+02:00"),
+        ("20260501_031500_amsel.mp4", None, {}, "03:15:00.000+02:00"),
+        ("PXL_20260501_101500123.mp4", None, {}, "10:15:00.000+02:00"),
+        ("2026-05-01T10-15-00-0400.mp4", None, {}, "16:15:00.000+02:00"),
+        ("20260501_101500-0400.mp4", None, {}, "10:15:00.000+02:00"),
+        ("20260501_101500_UTC.mp4", None, {}, "12:15:00.000+02:00"),
+        ("20260501_101500/IMG_1.mp4", None, {}, "10:15:00.000+02:00"),
+        ("x/IMG_1.mp4", None, {"starts": {"img_1": "2026-05-01T10:15"}}, "10:15:00.000+02:00"),
+        ("x/IMG_1.mp4", None, {"starts": {"D:\\may\\x\\IMG_1.MP4": "2026-05-01T10:15"}}, "10:15:00.000+02:00"),
         ("1777630500.ts", None, {"clock": "%s"}, "12:15:00.000+02:00"),
         ("a.mp4", "2026-05-01T10:15:00.000000Z", {"clock": "container"}, "10:15:00.000+02:00"),
         ("a.mp4", "2026-05-01T10:15:00.000000Z", {"clock": "container-utc"}, "12:15:00.000+02:00"),
@@ -162,3 +172,36 @@ def test_names_stay_text(name):
     made = report(clip(f"{name}/20260501_100000.avi", "#.", notes=[name]))
     assert made.csv("days").splitlines()[1].decode().startswith(name if name[0] == "<" else f"'{name}")
     assert b"<script" not in render_page(made)
+
+
+def test_counters_and_a_folders_time_that_several_videos_share_are_no_start():
+    names = ("2026-05-10/05010023.MP4", "20260501_0001234.mp4", "20260501_080000/a.mp4", "20260501_080000/b.mp4")
+    assert [row.start for row in report(*(clip(name, "#") for name in names)).files] == [None] * 4
+
+
+def test_a_start_that_fits_no_file_and_footage_that_overlaps_are_named():
+    clips = clip("a_20260501_100000.mp4", "#" * 60), clip("b_20260501_103000.mp4", "." * 60)
+    notes = " ".join(report(*clips, starts={"c.mp4": "2026-05-01T10:15"}).notes)
+    assert "fit no file, such as that of c.mp4" in notes
+    assert "0.50 h of the footage of nest overlaps" in notes
+    assert "overlaps" not in " ".join(report(clips[0], clip("20260501_105955.mp4", "#")).notes)
+
+
+def test_a_time_lapse_is_reported_in_real_time_and_its_offsets_in_the_files():
+    lapse = clip("20260501_100000.mp4", "#.#", 2, frames=60)
+    made = report(lapse, frame_interval_s=30)
+    assert lengths(made) == [("on", 600), ("off", 600), ("on", 600)]
+    assert [(row.start_local[11:], row.start_offset_s) for row in made.bouts][1] == ("10:10:00", 2)
+
+
+def test_stills_give_visits_only_if_their_interval_is_known():
+    times = ("100000", "100101", "100200", "100302", "100400")
+    stills = [clip(f"20260501_{time}.jpg", state, 0.04, frames=1) for time, state in zip(times, ".##.#", strict=True)]
+    unspaced, spaced = report(*stills), report(*stills, frame_interval_s=60)
+    assert unspaced.nests[0].visits is None and "--frame-interval" in " ".join(unspaced.notes)
+    assert lengths(spaced) == [("off", 61), ("on", 121), ("off", 60), ("on", 58)] and spaced.nests[0].visits == 2
+
+
+def test_a_folder_whose_name_is_not_unicode_is_a_nest():
+    made = report(clip("R\udcf8d/20260501_100000.mp4", "#."))
+    assert b"R?d,on" in made.csv("bouts") and b"R?d" in render_page(made)

@@ -37,6 +37,9 @@ def report(
     bridge: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="The longest gap to bridge. [default: 10]")
     ] = None,
+    frame_interval: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="Real time between the frames of a time-lapse.")
+    ] = None,
     footage: options.Footage = None,
     no_thumbnails: Annotated[bool, typer.Option("--no-thumbnails", help="Put no pictures in the page.")] = False,
 ) -> None:
@@ -44,6 +47,7 @@ def report(
     from wild.results import reporting
 
     chosen = {"zone": zone, "camera_zone": camera_zone, "clock": clock, "bridge_s": bridge}
+    chosen["frame_interval_s"] = frame_interval
     with options.as_usage():
         reporting.report_options(None, None, **chosen)
     output = output or results

@@ -36,7 +36,7 @@ def report(
 ) -> Report:
     """Join the results of `wild.detect` or `wild.submit` into bouts, days and hours; write them to `output` if given.
 
-    `options` are `zone`, `camera_zone`, `clock` and `bridge_s`. The footage is read only for the page's thumbnails.
+    `options` are `zone`, `camera_zone`, `clock`, `bridge_s` and `frame_interval_s`. Only thumbnails need the footage.
     """
     chosen = report_options(deployments, starts, **options)
     stored = StoredResults(results, footage)

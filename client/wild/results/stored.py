@@ -1,7 +1,9 @@
 """Reading back a folder of results, as `wild detect` or `wild fetch` left it."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -29,9 +31,10 @@ class StoredResults:
         if (self.root / RECORD_FILE).exists():
             self.names.append(self.root.name)
             self.root = self.root.parent
-            self.problems: dict[str, str] = {}
+            self._failures: dict[str, str] = {}
         else:
-            self.problems = self._walk()
+            self._failures = self._walk()
+        self.problems = {name: self._failures[name] for name in sorted(self._failures.keys() - set(self.names))}
         if not self.names and not self.problems:
             raise InputError(f"{folder} holds no results; name the -o folder of `wild detect` or `wild fetch`")
 
@@ -56,26 +59,49 @@ class StoredResults:
     def recordings(self) -> list[Recording]:
         """Of every file, also those that failed."""
         whole = self.each(lambda name: read_recording(name, self.read(name, RECORD_FILE), self.read(name, EVENTS_FILE)))
-        return [*whole, *(Recording(name, problem=cause) for name, cause in self.problems.items())]
+        found = [
+            replace(each, notes=[*each.notes, f"the last run on it failed: {why}"])
+            if (why := self._failures.get(each.name))
+            else each
+            for each in self._without_moved(list(whole))
+        ]
+        return [*found, *(Recording(name, problem=cause) for name, cause in self.problems.items())]
 
     def source(self, name: str) -> Path | None:
         return self._footage / name if self._footage else recorded_source(f"{self.root}/{name}")
 
+    def _without_moved(self, recordings: list[Recording]) -> list[Recording]:
+        """Footage that was renamed and then scanned again has results twice. Those under its new name count."""
+        copies = Counter(each.footage for each in recordings)
+        twins = {each.name: self.source(each.name) for each in recordings if copies[each.footage] > 1}
+        gone = {name for name, source in twins.items() if source and not source.exists()}
+        kept = {each.footage for each in recordings if twins.get(each.name) and each.name not in gone}
+        return [each for each in recordings if not (each.name in gone and each.footage in kept)]
+
     def _walk(self) -> dict[str, str]:
-        """Fills `names`, and returns why other files have no results."""
+        """Fills `names`, and returns why files have no results, or none from the last run."""
         problems: dict[str, str] = {}
         for above in (self.root, *self.root.parents):
             lead = f"{self.root.relative_to(above).as_posix()}/".removeprefix("./")
             problems |= {name[len(lead) :]: why for name, why in read_problems(above).items() if name.startswith(lead)}
-        for parent, folders, files in os.walk(self.root):
+
+        def unlisted(error: OSError) -> None:
+            problems[Path(error.filename).relative_to(self.root).as_posix()] = explain(error)
+
+        seen = set()
+        for parent, folders, files in os.walk(self.root, onerror=unlisted, followlinks=True):
+            if (real := Path(parent).resolve()) in seen:
+                folders.clear()
+                continue
+            seen.add(real)
             name = Path(parent).relative_to(self.root).as_posix()
             # Most folders are results, and are known by one look for their record.
             done = {folder for folder in folders if os.access(f"{parent}/{folder}/{RECORD_FILE}", os.F_OK)}
             self.names += (f"{name}/{folder}".removeprefix("./") for folder in done)
-            folders[:] = set(folders) - done
+            folders[:] = sorted(set(folders) - done)
             if SCAN_FILE in files or recorded_source(parent):
                 problems.setdefault(name, "its scan is unfinished; run `wild detect` again")
             elif PROBLEMS_FILE in files and name != ".":
                 problems |= {f"{name}/{own}": why for own, why in read_problems(Path(parent)).items()}
         self.names.sort()
-        return {name: problems[name] for name in sorted(problems.keys() - set(self.names))}
+        return problems

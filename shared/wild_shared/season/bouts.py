@@ -7,10 +7,11 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from wild_shared.season import clocks
+from wild_shared.season.deployments import Mode
 from wild_shared.season.placing import Placed
 from wild_shared.season.recordings import State
 
-_EXCLUDED, _REVIEWED, _KNOWN, _UNKNOWN = range(4)
+_EXCLUDED, _REVIEWED, _GLIMPSED, _KNOWN, _UNKNOWN = range(5)
 """Which of several overlapping pieces counts: the lowest, and then the one whose file began first."""
 
 
@@ -57,8 +58,14 @@ def join(files: list[Placed], bridge: int) -> list[Bout]:
     for piece in _uppermost(_pieces(files)):
         last = bouts[-1] if bouts else None
         if last and (gap := piece.start - last.end):
-            if last.state is piece.state is not State.UNKNOWN and gap <= bridge:
-                last.bridged += gap
+            # A time-lapse never shows the change itself, so its clock's jitter must not cut every bout short.
+            lapse = piece.file and piece.file.deployment.frame_interval_s
+            if (
+                (last.state is piece.state or lapse)
+                and State.UNKNOWN not in (last.state, piece.state)
+                and gap <= bridge
+            ):
+                last.bridged, last.end = last.bridged + gap, piece.start
             elif last.state is State.UNKNOWN:
                 last.end, last.last, last.reviewed = piece.start, None, False
             else:
@@ -98,10 +105,13 @@ def _pieces(files: list[Placed]) -> list[_Piece]:
 
 
 def _filmed(file: Placed, low: int, high: int) -> Iterator[_Piece]:
-    origin = file.start or 0
-    for stretch in file.recording.stretches:
-        start, end = max(origin + round(stretch.start_s * 1000), low), min(origin + round(stretch.end_s * 1000), high)
+    origin, pace, stretches = file.start or 0, file.pace, file.recording.stretches
+    # A camera that wakes at a movement often catches only the animal's last moments.
+    glimpse = file.recording.glimpse if file.deployment.recording is Mode.TRIGGERED else None
+    for stretch in (*stretches, glimpse) if glimpse else stretches:
+        start, end = max(origin + round(stretch.start_s * pace), low), min(origin + round(stretch.end_s * pace), high)
         rank = _REVIEWED if stretch.reviewed else _UNKNOWN if stretch.state is State.UNKNOWN else _KNOWN
+        rank = _GLIMPSED if stretch is glimpse else rank
         if start < end:
             yield _Piece(start, end, rank, stretch.state, stretch.confidence, file)
 

@@ -11,8 +11,12 @@ YEARS = range(1971, 2200)
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _YEAR_FIRST = re.compile(
-    r"(?<!\d)(?P<Y>(?:19|20)\d\d)[-_.]?(?P<m>\d\d)[-_.]?(?P<d>\d\d)[-_T /]{0,3}"
-    r"(?P<H>\d\d)[-_.:h]?(?P<M>\d\d)[-_.:m]?(?P<S>\d\d)(?P<z>Z(?![a-zA-Z])|\+\d\d:?\d\d(?!\d))?(?P<p> ?[AP]M\b)?"
+    r"""(?x) (?<!\d) (?P<Y>(?:19|20)\d\d) [-_.]? (?P<m>\d\d) [-_.]? (?P<d>\d\d)
+    (?: (?P<iso>T) | [-_ ]? (?P<apart>/) [-_T ]? | [-_T ]{0,3})
+    (?P<H>\d\d) [-_.:h]? (?P<M>\d\d) [-_.:m]? (?P<S>\d\d)
+    (?(apart) | (?:\d{6}|\d{2,3})?) (?!\d)  # a fraction of a second; other digits make it a counter
+    (?P<z> (?:Z|[-_ ]?UTC) (?![a-zA-Z]|[-+]\d) | \+\d\d:?\d\d(?!\d) | (?(iso) -(?:0\d|1[0-2]):?[03]0(?!\d) | (?!)))?
+    (?: [-_. ]? (?P<p>[AaPp][Mm]) (?![a-zA-Z]))?"""
 )
 _FIELDS = {
     **dict.fromkeys("ymdHIMS", r"\d\d"),
@@ -96,6 +100,12 @@ def written_start(clock: str, name: str, created: str | None) -> datetime:
     raise ValueError("its name shows no start time; give --clock a pattern or `container`, or give a --starts table")
 
 
+def is_the_folders(clock: str, name: str) -> bool:
+    """Whether the time in a file's path lies wholly in its folders' names."""
+    folder, _, own = name.rpartition("/")
+    return not name_pattern(clock).search(own) and bool(name_pattern(clock).search(folder))
+
+
 def instants(time: datetime, zone: tzinfo) -> list[int]:
     """Milliseconds since 1970 at which clocks showed `time`: none in an hour that is skipped, two in a repeated one."""
     if time.tzinfo:
@@ -118,12 +128,13 @@ def _from_fields(fields: dict[str, str]) -> datetime:
         return datetime.fromtimestamp(int(fields["s"]), UTC)
     year = fields.get("Y") or f"20{fields['y']}"
     hour = _hour(int(fields.get("H") or fields["I"]), fields.get("p"))
-    clock = f"{hour:02}:{fields['M']}:{fields.get('S', '00')}{fields.get('z') or ''}"
+    offset = "Z" if "UTC" in (offset := fields.get("z") or "") else offset
+    clock = f"{hour:02}:{fields['M']}:{fields.get('S', '00')}{offset}"
     return datetime.fromisoformat(f"{year}-{fields['m']}-{fields['d']}T{clock}")
 
 
 def _hour(hour: int, half: str | None) -> int:
-    return hour % 12 + 12 * (half.strip().upper() == "PM") if half else hour
+    return hour % 12 + 12 * (half.upper() == "PM") if half and hour <= 12 else hour
 
 
 def _plausible(time: datetime) -> datetime:

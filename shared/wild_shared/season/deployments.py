@@ -28,6 +28,9 @@ _SYNONYMS = {
     "masks": "mask",
     "note": "notes",
 }
+_LAPSE_SMOOTH_S = 0.1
+"""A time-lapse plays hours in seconds, so the usual smoothing would hide its bouts."""
+_NUMERIC = ("frame_rate", "frame_interval_s", "correction_s")
 _BLANK = ("", "NA", "N/A", "n/a", "#N/A")
 _COMMENT = "# "
 """With its space, since a folder may be called #12."""
@@ -53,6 +56,7 @@ def _time(time: datetime) -> datetime:
 Text = Annotated[str, Field(max_length=1000)]
 Zone = Annotated[str, Field(max_length=64), AfterValidator(_zone)]
 Clock = Annotated[str, Field(max_length=100), AfterValidator(_clock)]
+Interval = Annotated[float, Field(ge=0.001, le=86_400, description="Real seconds between a time-lapse's frames.")]
 Time = Annotated[datetime, AfterValidator(_time)]
 
 
@@ -71,6 +75,7 @@ class Deployment(Record):
     mask: Masks = ()
     region: Box | None = None
     frame_rate: FrameRate | None = None
+    frame_interval_s: Interval | None = None
     zone: Zone | None = Field(None, description="Where the nest is: days and hours are counted in it.")
     camera_zone: Zone | None = Field(None, description="What the camera's clock was set to, if not `zone`.")
     clock: Clock | None = Field(None, description="name, container, container-utc or a file-name pattern.")
@@ -91,7 +96,8 @@ class Deployment(Record):
 
     def analysis(self, default: Analysis) -> Analysis:
         """The row's own settings in place of the command's."""
-        own = {"masks": self.mask, "nest": self.region, "frame_rate": self.frame_rate}
+        own: dict[str, object] = {"masks": self.mask, "nest": self.region, "frame_rate": self.frame_rate}
+        own["smooth_s"] = self.frame_interval_s and min(default.smooth_s, _LAPSE_SMOOTH_S)
         return default.model_copy(update={name: value for name, value in own.items() if value})
 
 
@@ -125,7 +131,7 @@ def read_deployments(path: str | Path | None) -> Deployments:
     """Models are named from the table's own folder. Other columns are the researcher's, and are passed over."""
     if path is None:
         return Deployments()
-    header, rows = read_table(Path(path), ["folder"], _SYNONYMS, _COMMENT, numeric=["frame_rate", "correction_s"])
+    header, rows = read_table(Path(path), ["folder"], _SYNONYMS, _COMMENT, numeric=_NUMERIC)
     for column in set(header) - set(Deployment.model_fields):
         if meant := difflib.get_close_matches(column, set(Deployment.model_fields) - set(header), 1, 0.8):
             raise InputError(f"{path} has a column {column!r}; call it {meant[0]}, or something less like that")
@@ -155,6 +161,7 @@ def _deployment(row: Row, home: Path) -> Deployment:
         "mask": _boxes,
         "region": _box,
         "frame_rate": lambda _: row.number("frame_rate", lambda rate: rate <= MAX_FRAME_RATE),
+        "frame_interval_s": lambda text: _clock_seconds(text) if ":" in text else row.number("frame_interval_s"),
         "correction_s": lambda text: _clock_seconds(text) if ":" in text else row.number("correction_s"),
         "active_from": clocks.parse_time,
         "active_to": lambda text: clocks.parse_time(text, closing=True),

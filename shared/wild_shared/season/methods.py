@@ -47,6 +47,8 @@ def methods_paragraph(report: Report) -> str:
         f"{_count(len(known), 'bout')}, {sum(row.bouts_cut_short for row in report.nests):,} were cut short and left "
         f"out of bout lengths, and {sum(row.reviewed for row in known):,} were reviewed by a person."
     )
+    if intervals := [f"{file.deployment.frame_interval_s:g}" for file in files if file.deployment.frame_interval_s]:
+        sentences.append(f"Frames of time-lapses were taken to be {_listed(intervals)} s apart.")
     if triggered := [nest.name for nest in report.subjects if nest.triggered]:
         sentences.append(f"Recording at {_listed(triggered)} was triggered, so only visits are given.")
     return " ".join(sentences)

@@ -53,6 +53,12 @@ class Nest:
         return self.files[0].deployment.recording is Mode.TRIGGERED
 
     @cached_property
+    def only_moments(self) -> bool:
+        """It has only still pictures, and nothing says what lies between them."""
+        stills = all(file.recording.frames == 1 for file in self.files if file.recording.stretches)
+        return stills and not (self.triggered or any(file.deployment.frame_interval_s for file in self.files))
+
+    @cached_property
     def all_bouts(self) -> list[Bout]:
         return [*self.bouts, *(bout for bouts in self.loose.values() for bout in bouts)]
 

@@ -18,7 +18,7 @@ from wild_shared.season.report import Report
 
 MOST_MOMENTS = 120
 MOST_MOMENTS_A_NEST = 8
-_AROUND_MS = 2000
+_AROUND_S = 2
 _MOST_PROBLEMS = 200
 
 Shot = tuple[str, float]
@@ -75,15 +75,14 @@ def _moments(nest: Nest, count: int) -> list[_Moment]:
 
 def _moment(nest: Nest, old: Bout, new: Bout) -> _Moment:
     assert old.last and new.first
-    ended, began = old.end - (old.last.start or 0), new.start - (new.first.start or 0)
-    before = max(ended - min(_AROUND_MS, (old.end - old.start) // 2), 0)
-    after = min(began + min(_AROUND_MS, (new.end - new.start) // 2), new.first.length - 1)
+    before = old.end - min(round(_AROUND_S * old.last.pace), (old.end - old.start) // 2)
+    after = new.start + min(round(_AROUND_S * new.first.pace), (new.end - new.start) // 2)
     return _Moment(
         "Arrival" if new.state is State.ON else "Departure",
         "" if new.first.start is None else f"{clocks.local(new.start, nest.zone):%Y-%m-%d %H:%M:%S}",
-        (new.first.recording.name, began / 1000),
-        (old.last.recording.name, before / 1000),
-        (new.first.recording.name, after / 1000),
+        (new.first.recording.name, new.first.offset_s(new.start)),
+        (old.last.recording.name, max(old.last.offset_s(before), 0)),
+        (new.first.recording.name, min(new.first.offset_s(after), (new.first.recording.duration_s or 0) - 0.001)),
     )
 
 

@@ -5,14 +5,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from posixpath import splitext
 
 from pydantic import Field
 
 from wild_shared.errors import InputError
-from wild_shared.paths import Parts, path_parts, tails
+from wild_shared.paths import path_parts, tails
 from wild_shared.records import Options
 from wild_shared.season import clocks
-from wild_shared.season.deployments import Clock, Deployment, Deployments, Text, Time, Zone
+from wild_shared.season.deployments import Clock, Deployment, Deployments, Interval, Text, Time, Zone
 from wild_shared.season.recordings import Recording
 
 _NEAR_MS = 3 * 3_600_000
@@ -21,12 +22,13 @@ _MOST_IN_DOUBT = 500
 
 
 class ReportOptions(Options):
-    """The options of `wild report`. A deployment's own zone and clock come before these."""
+    """The options of `wild report`. A deployment's own zone, clock and interval come before these."""
 
     zone: Zone | None = Field(None, description="Such as Europe/Oslo or UTC-05:00. Without one, no clock times.")
     camera_zone: Zone | None = Field(None, description="What the cameras' clocks were set to, if not `zone`.")
     clock: Clock = Field(clocks.NAME, description="name, container, container-utc or a file-name pattern.")
     bridge_s: float = Field(10, ge=0, le=3600, description="The longest gap that is bridged when both sides agree.")
+    frame_interval_s: Interval | None = None
     deployments: tuple[Deployment, ...] = Field((), max_length=10_000)
     starts: dict[Text, Time] = Field({}, description="Start times by the end of a file's path; these come first.")
 
@@ -42,17 +44,33 @@ class Placed:
     """Where the start came from."""
     doubt: str | None = None
     """Why there is no start."""
+    listed: str | None = None
+    """Its row in the table of starts."""
+
+    @property
+    def pace(self) -> float:
+        """Milliseconds on the clock for each second of the file: 1,000, unless it is a time-lapse."""
+        interval, recording = self.deployment.frame_interval_s, self.recording
+        return 1000 * (
+            interval * recording.frames / recording.duration_s
+            if interval and recording.frames and recording.duration_s
+            else 1
+        )
 
     @property
     def length(self) -> int:
-        return round((self.recording.duration_s or 0) * 1000)
+        return round((self.recording.duration_s or 0) * self.pace)
+
+    def offset_s(self, instant: int) -> float:
+        """Where in the file a player shows that moment."""
+        return round((instant - (self.start or 0)) / self.pace, 3)
 
 
 def place(recordings: Iterable[Recording], options: ReportOptions, root: str | Path = "") -> dict[str, list[Placed]]:
     """The files of each nest, by name."""
     table = Deployments(options.deployments)
     ordered = sorted(recordings, key=lambda recording: recording.name)
-    starts = _starts_by_name([recording.name for recording in ordered], options.starts)
+    rows = _rows_by_name([recording.name for recording in ordered], options.starts)
     filled: dict[str, Deployment] = {}
     nests: dict[str, list[Placed]] = {}
     repeated: dict[str, dict[Placed, list[int]]] = {}
@@ -60,12 +78,12 @@ def place(recordings: Iterable[Recording], options: ReportOptions, root: str | P
         row = table.find(recording.name, root)
         folder = row.folder if row else recording.name.rpartition("/")[0].partition("/")[0]
         if folder not in filled:
-            filled[folder] = _filled(row or Deployment(folder=folder), options)
-        file = Placed(recording, filled[folder])
+            filled[folder] = _filled(row or Deployment.model_construct(folder=folder), options)  # it may not be Unicode
+        file = Placed(recording, filled[folder], listed=rows.get(recording.name))
         nest = file.deployment.nest or ""
         nests.setdefault(nest, []).append(file)
         try:
-            choices = _possible_starts(file, starts.get(recording.name))
+            choices = _possible_starts(file, options.starts[file.listed] if file.listed else None)
         except ValueError as error:
             file.doubt = str(error)
             continue
@@ -78,6 +96,7 @@ def place(recordings: Iterable[Recording], options: ReportOptions, root: str | P
             if len({getattr(file.deployment, column) for file in files}) > 1:
                 raise InputError(f"the folders of nest {nest!r} differ in {column}; give them the same, or two nests")
         _settle(repeated.get(nest, {}), files, round(options.bridge_s * 1000))
+        _doubt_folders_times(files)
     return dict(sorted(nests.items()))
 
 
@@ -89,20 +108,39 @@ def _filled(row: Deployment, options: ReportOptions) -> Deployment:
             "zone": zone,
             "camera_zone": row.camera_zone or options.camera_zone or zone,
             "clock": row.clock or options.clock,
+            "frame_interval_s": row.frame_interval_s or options.frame_interval_s,
         }
     )
 
 
-def _starts_by_name(names: list[str], starts: dict[str, datetime]) -> dict[str, datetime]:
-    by_parts = {path_parts(name): start for name, start in starts.items()}
-    found, uses = {}, Counter[Parts]()
-    for name in names if starts else ():
-        if tail := next((tail for tail in tails(path_parts(name)) if tail in by_parts), None):
-            found[name] = by_parts[tail]
-            uses[tail] += 1
-            if uses[tail] > 1:
-                raise InputError(f"the start of {'/'.join(tail)!r} fits several files; put its folder before its name")
-    return found
+def _rows_by_name(names: list[str], listed: Iterable[str]) -> dict[str, str]:
+    """A row names the end of a file's path, or a longer path that ends in it; case and the ending may be left out."""
+    rows = {path_parts(row.casefold()): row for row in listed}
+    paths = {name: path_parts(name.casefold()) for name in names if rows}
+    found: dict[str, str] = {}
+    for name, parts in paths.items():
+        ends = (*tails(parts), *tails((*parts[:-1], splitext(parts[-1])[0])))
+        if row := next((rows[end] for end in ends if end in rows), None):
+            found[name] = row
+    if repeated := [row for row, uses in Counter(found.values()).items() if uses > 1]:
+        raise InputError(f"the start of {repeated[0]!r} fits several files; give its folder, name and ending")
+    used, longer = set(found.values()), dict[str, list[str]]()
+    by_path = {parts: name for name, parts in paths.items()}
+    for parts, row in rows.items():
+        if row not in used and (named := next((by_path[end] for end in tails(parts) if end in by_path), None)):
+            longer.setdefault(named, []).append(row)
+    return {name: only[0] for name, only in longer.items() if len(only) == 1} | found
+
+
+def _doubt_folders_times(files: list[Placed]) -> None:
+    """A time in a folder's name can be the start of only one of its videos, and of one picture."""
+    together: dict[tuple[int | None, str, bool], list[Placed]] = {}
+    for file in (file for file in files if file.source == clocks.NAME and file.start is not None):
+        folder = file.recording.name.rpartition("/")[0]
+        together.setdefault((file.start, folder, file.recording.frames == 1), []).append(file)
+    for file in (file for same in together.values() if len(same) > 1 for file in same):
+        if clocks.is_the_folders(file.deployment.clock or clocks.NAME, file.recording.name):
+            file.start, file.doubt = None, "only its folder's name shows a time; use --clock container or --starts"
 
 
 def _possible_starts(file: Placed, listed: datetime | None) -> list[int]:

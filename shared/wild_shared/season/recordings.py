@@ -54,6 +54,13 @@ class Recording:
     method: Method | None = None
     notes: Sequence[str] = ()
     problem: str | None = None
+    frames: int | None = None
+    footage: str | None = None
+    """Equal for files that hold the same video."""
+    region: Sequence[int] | None = None
+    """The nest, as the analysis had it."""
+    glimpse: Stretch | None = None
+    """From the first to the last sight of an animal that never stayed for a bout."""
 
 
 class EventRow(NamedTuple):
@@ -89,14 +96,22 @@ def read_recording(name: str, record: bytes, events: bytes) -> Recording:
             return Recording(name, method=method, problem="it has no timestamps; scan it again with --frame-rate")
         states = {"absent": State.OFF, "present": State.OFF if region else State.ON}
         states |= {"on_nest": State.ON, "unknown": State.UNKNOWN}
-        stretches = [
-            Stretch(event.start_s, event.end_s, states[event.kind], event.confidence)
-            for event in sorted(read_events(events), key=lambda event: event.start_frame)
-            if event.kind in states
-        ]
-        stretches = _without(stretches, facts["gaps"])
+        found = sorted(read_events(events), key=lambda event: event.start_frame)
+        stretches = [Stretch(e.start_s, e.end_s, states[e.kind], e.confidence) for e in found if e.kind in states]
+        peaks = [event for event in found if event.kind == "peak"]
+        glimpsed = peaks and not region and all(stretch.state is not State.ON for stretch in stretches)
         return Recording(
-            name, stretches, facts["duration_s"], scan["created"], facts["outline"], method, facts["notes"]
+            name,
+            _without(stretches, facts["gaps"]),
+            facts["duration_s"],
+            scan["created"],
+            facts["outline"],
+            method,
+            facts["notes"],
+            frames=scan["frame_count"],
+            footage=scan["footage"],
+            region=analysis["nest"],
+            glimpse=Stretch(peaks[0].start_s, peaks[-1].end_s, State.ON, peaks[0].confidence) if glimpsed else None,
         )
     except (ValueError, KeyError, TypeError) as error:
         raise ResultError("its record.json has been changed; run `wild detect` again") from error

@@ -1,15 +1,15 @@
 """A season's report: recordings in, tables out. `wild report`, Python and the coordinator all build it here."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from wild_shared.season import rows
 from wild_shared.season.nests import Nest
+from wild_shared.season.notes import season_notes
 from wild_shared.season.placing import ReportOptions, place
-from wild_shared.season.recordings import Recording, State
+from wild_shared.season.recordings import Recording
 from wild_shared.tables import format_table
 
 PAGE = "report.html"
@@ -62,28 +62,4 @@ class Report:
     @cached_property
     def notes(self) -> list[str]:
         """What to know before using the tables."""
-        return list(self._notes())
-
-    def _notes(self) -> Iterator[str]:
-        files = [file for nest in self.subjects for file in nest.files]
-        if failed := [file.recording for file in files if not file.recording.stretches]:
-            share = f"{len(failed):,} of {len(files):,} files"
-            yield f"{share} gave no results, so their time is unknown, such as {failed[0].name}: {failed[0].problem}"
-        loose = [file for nest in self.subjects for file in nest.loose]
-        for doubt, count in Counter(file.doubt for file in loose).items():
-            example = next(file.recording.name for file in loose if file.doubt == doubt)
-            share = f"{count:,} of {len(files):,} files"
-            yield f"{share} have no clock time and are in no day or hour, such as {example}: {doubt}"
-        if warned := sum(bool(file.recording.notes) for file in files):
-            yield f"{warned:,} of {len(files):,} files have notes from their scan; see files.csv"
-        used = {file.deployment.folder for file in files}
-        if unused := [row.folder for row in self.options.deployments if row.folder not in used]:
-            yield f"no results lie in {len(unused):,} of the deployments' folders, such as {unused[0]}; check its name"
-        if self.options.deployments and (unlisted := used - {row.folder for row in self.options.deployments}):
-            yield f"{len(unlisted):,} of the folders have no row in the deployments, such as {min(unlisted) or '.'}"
-        for nest in self.subjects:
-            if len({file.recording.method for file in nest.files} - {None}) > 1:
-                yield f"the files of {nest.name} were analysed with different models or settings; see the methods"
-        known = [bout for nest in self.subjects for bout in nest.all_bouts if bout.state is not State.UNKNOWN]
-        if cut := sum(not bout.whole for bout in known):
-            yield f"{cut:,} of {len(known):,} bouts were cut short by unknown time, and are left out of the lengths"
+        return list(season_notes(self.subjects, self.options))

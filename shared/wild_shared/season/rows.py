@@ -206,6 +206,8 @@ def _tally(nest: Nest, bouts: list[Bout], on: int, off: int) -> _Tally:
     """`bouts` are those that start in a period, and `on` and `off` the time spent in it."""
     if not on + off:
         return _Tally(None, None)
+    if nest.only_moments:
+        return _Tally(round(on / (on + off), 6), None)
     ons, offs = ([bout for bout in bouts if bout.state is state] for state in (State.ON, State.OFF))
     cut_short = sum(not bout.whole for bout in ons + offs)
     if nest.triggered:
@@ -230,4 +232,4 @@ def _stamp(instant: int, zone: tzinfo) -> str:
 
 
 def _in_file(file: Placed | None, instant: int) -> tuple[str | None, float | None]:
-    return (file.recording.name, (instant - (file.start or 0)) / 1000) if file else (None, None)
+    return (file.recording.name, file.offset_s(instant)) if file else (None, None)
