@@ -18,6 +18,7 @@ UNKNOWN, EMPTY, PRESENT = -1, 0, 1
 _LEAST_INSIDE = 0.75
 """The share of a box that must lie in the picture. The rest is cut off."""
 _ANSWERS = {"1": PRESENT, "true": PRESENT, "yes": PRESENT, "0": EMPTY, "false": EMPTY, "no": EMPTY}
+_DENIALS = ("0", "false", "no", "n", "absent", "empty", "off", "unknown")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,7 @@ def read_labels(videos: dict[Path, VideoIndex], boxes: Sequence[Path], presence:
     """Labels for each video. A kind of table comes once for each video, in order, or has a `video` column."""
     labels = {path: Labels(np.full(index.frame_count, UNKNOWN, np.int8)) for path, index in videos.items()}
     for path, header, rows in _tables(list(videos), presence, ("start_frame", "end_frame"), "--presence"):
+        _require_no_other_answers(header, rows)
         _add_presence(labels[path].presence, rows, partial="present" in header)
     for path, _, rows in _tables(list(videos), boxes, ("frame", "x", "y", "w", "h"), "--boxes"):
         for row in rows:
@@ -77,6 +79,16 @@ def _frame(row: Row, column: str, count: int) -> int:
     if not 0 <= frame < count:
         raise row.error(f"{column} is {frame}, but the video has frames 0 to {count - 1}; frames count from 0")
     return frame
+
+
+def _require_no_other_answers(header: list[str], rows: list[Row]) -> None:
+    """Without a column `present` every row means present, which another column must not seem to deny."""
+    for column in () if "present" in header else set(header) - {"", "unnamed:_0", "start_frame", "end_frame", "video"}:
+        words = [row.cells.get(column, "").lower().removesuffix(".0") for row in rows]
+        numbered = any(word.isdecimal() and word not in _ANSWERS for word in words)
+        for row, word in zip(rows, words, strict=True):
+            if word in _DENIALS and not numbered:
+                raise row.error(f"{column} is {word!r}, but each row counts as present; add a `present` of 1 or 0")
 
 
 def _add_presence(presence: Array, rows: list[Row], *, partial: bool) -> None:

@@ -24,6 +24,7 @@ _FORMULA = ("=", "+", "-", "@")
 """What a spreadsheet takes for the start of one."""
 _COUNTS = ("frame", "start_frame", "end_frame")
 _SYNONYMS = {"width": "w", "height": "h", "start": "start_frame", "end": "end_frame", "file": "video"}
+_SYNONYMS |= {"presence": "present"}
 
 
 @dataclass(eq=False)

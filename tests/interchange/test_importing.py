@@ -186,3 +186,22 @@ def test_a_detection_of_an_unlisted_category_does_not_leave_its_frame_empty(tmp_
     detection = {"category": "7", "conf": 0.9, "bbox": [0.25, 0.25, 0.5, 0.5]}
     with pytest.raises(InputError, match="category '7'"):
         imported(tmp_path, "megadetector", {"images": [{"file": "A/still.jpg", "detections": [detection]}]}, footage)
+
+
+def test_a_cameras_stills_are_not_frames_of_its_video(tmp_path, footage):
+    video = {"file": "two.mp4", "frames_processed": [0], "detections": []}
+    stills = [{"file": name, "detections": []} for name in ("IMG_0005.JPG", "0007.JPG")]
+
+    found = imported(tmp_path, "megadetector", {"images": [video, *stills]}, footage / "A/two.mp4")
+
+    assert found == {"A/two.mp4": ("." + "?" * 19, {})}
+
+
+@pytest.mark.parametrize("own", [[{"file": "A/still.jpg", "failure": "unreadable"}], []], ids=["failed", "unlisted"])
+def test_another_cameras_picture_of_the_same_name_gives_no_label(tmp_path, footage, own):
+    images = [
+        {"file": "A/two.mp4", "frames_processed": [0], "detections": []},
+        {"file": "C/still.jpg", "detections": []},
+    ]
+
+    assert list(imported(tmp_path, "megadetector", {"images": images + own}, footage / "A")) == ["A/two.mp4"]

@@ -39,7 +39,8 @@ def import_labels(format: str, path: str | Path, footage: Paths, output: str | P
     """
     if format not in _FORMATS:
         raise InputError(f"there is no format {format!r} to import; choose from {', '.join(_FORMATS)}")
-    Path(path).stat()
+    if not Path(path).exists():
+        raise InputError(f"{path} does not exist; check the path")
     sheet = Sheet(find_sources(as_paths(footage))[0], Choices(**choices))
     resolve_name(f"wild_shared.interchange.{format}:read_{format}")(Path(path), sheet)
     if not (used := [clip for clip in sheet.clips if clip.used]):

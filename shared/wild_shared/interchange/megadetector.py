@@ -44,7 +44,7 @@ def read_megadetector(path: Path, sheet: Sheet) -> None:
     batch = _Batch.read(path, "MegaDetector JSON")
     wanted = sheet.choices.wanted(batch.detection_categories.values(), usual=["animal"])
     images = [image for image in batch.images if not image.failure and image.detections is not None]
-    matched = sheet.match_frames(image.file for image in images)
+    matched = sheet.match_frames(image.file for image in batch.images)  # or a failed one would pass for its namesake
     for image in (image for image in images if image.file in matched):
         clip, own_frame = matched[image.file]
         is_video = not clip.is_picture and not is_picture(image.file)

@@ -19,7 +19,8 @@ from wild_shared.tables import format_table
 from wild_shared.video.container import is_picture
 from wild_shared.video.index import VideoIndex, index_video
 
-_NUMBERED = re.compile(r"(.{0,255}?)[-_. ]?(?:frame|image|img)?[-_. ]?(\d{1,9})", re.IGNORECASE)
+_NUMBERED = re.compile(r"(.{0,255}?)[-_. ]?(?:frame|image|(?-i:img))?[-_. ]?(\d{1,9})", re.IGNORECASE)
+"""IMG_0005 is a camera's own picture, and no frame."""
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,8 @@ class Choices:
 
     def wanted(self, known: Iterable[str], usual: Sequence[str] = ()) -> set[str]:
         """The chosen labels; else those of `usual` that the file has; else its only one."""
-        names = set(known)
-        chosen = set(self.labels) or names.intersection(usual) or (names if len(names) < 2 else set())
+        names, given = set(known), {self.labels} if isinstance(self.labels, str) else set(self.labels)
+        chosen = given or names.intersection(usual) or (names if len(names) < 2 else set())
         if names and not (chosen and chosen <= names):
             listed = ", ".join(map(repr, sorted(names)[:20]))
             raise LabelError(f"the file's labels are {listed}; say which mean the animal with --label")
@@ -110,12 +111,19 @@ class Sheet:
         for name in given:
             if found := self._nearest(name):
                 claims.setdefault(found[1], []).append((found[0], name))
-        matched = {}
+        matched, spare = {}, {}
         for clip, rivals in claims.items():
             (depth, name), *others = sorted(rivals, reverse=True)
             if others and others[0][0] == depth:
                 raise LabelError(f"{name!r} and {others[0][1]!r} both fit {clip.source.name}; keep their folders")
-            matched[name] = clip
+            matched[name], spare[name] = clip, depth - clip.source.name.count("/")
+        # Where some names share the footage's folder, one that lies in another is of another camera.
+        most = max(spare.values(), default=0)
+        matched = {
+            name: clip
+            for name, clip in matched.items()
+            if spare[name] == most or spare[name] + clip.source.name.count("/") == len(path_parts(name))
+        }
         self.unmatched |= given - set(matched)
         return matched
 
@@ -123,13 +131,13 @@ class Sheet:
         """As `match`, but a picture that is not among the footage may be a numbered frame of a video that is."""
         given = set(names)
         matched = {name: (clip, 0) for name, clip in self.match(given).items()}
-        nearest = cache(self._nearest)
+        nearest, named = cache(self._nearest), {clip for clip, _ in matched.values()}
         for name in given - set(matched):
             *folders, last = path_parts(name) or ("",)
             if numbered := _NUMBERED.fullmatch(last.rpartition(".")[0] if is_picture(last) else last):
                 found = nearest("/".join([*folders, numbered[1]]))
                 clip = found[1] if found else self.videos[0] if len(self.videos) == 1 and not numbered[1] else None
-                if clip and not clip.is_picture:
+                if clip and not clip.is_picture and clip not in named:
                     matched[name] = clip, int(numbered[2]) - self.choices.first_frame
                     self.unmatched.remove(name)
         if len(set(matched.values())) < len(matched):
