@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from wild_shared.errors import InputError
 
@@ -20,4 +21,8 @@ def check_outputs(outputs: Iterable[File], inputs: Iterable[File], called: str =
         if what := taken.get(path.resolve()) or (path.is_dir() and "a folder"):
             raise InputError(f"{path} is {what}; choose another name for the output")
         taken[path.resolve()] = "named for two outputs"
-        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            TemporaryFile(dir=path.parent).close()
+        except OSError as error:
+            raise InputError(f"cannot write in {path.parent} ({error.strerror}); choose another output") from error

@@ -1,12 +1,14 @@
 """Starting a helper process of this package, and telling a crash from an ending."""
 
 import os
-import signal
 import subprocess
 import sys
 from typing import BinaryIO
 
-_START = "import sys; sys.path[:] = sys.argv[1:]; from {module} import main; main()"
+_START = (
+    "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); "  # Ctrl-C is the parent's
+    "sys.path[:] = sys.argv[1:]; from {module} import main; main()"
+)
 _WINDOWS_FAULTS = 0xC0000000
 _WINDOWS_ABORT = 3
 
@@ -19,8 +21,7 @@ def start_child(module: str) -> "subprocess.Popen[bytes]":
 
 
 def take_pipes() -> tuple[BinaryIO, BinaryIO]:
-    """In the child: the pipes from and to its parent, out of reach of drivers that print. Ctrl-C is the parent's."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    """In the child: the pipes from and to its parent, out of reach of drivers that print."""
     pipes = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     nothing = os.open(os.devnull, os.O_RDWR)
     os.dup2(nothing, 0)

@@ -8,7 +8,7 @@ from pathlib import Path
 from wild_shared.errors import InputError
 from wild_shared.video.container import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 
-_NOT_FOOTAGE = (".", "$", "System Volume Information", "lost+found", "@eaDir")
+_NOT_FOOTAGE = (".", "$RECYCLE.BIN", "$Recycle.Bin", "System Volume Information", "lost+found", "@eaDir")
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import reference
 import wild
 from cameras import KINDS
 from damage import damage
-from footage import encode, moving_pictures, random_model, texture, write_clip
+from footage import encode, moving_pictures, random_model, remux, texture, write_clip
 from wild.recipes import Recipe
 from wild.remote.fetching import fetch_video
 from wild.scanning import batch, files, footage
@@ -224,3 +224,19 @@ def test_footage_without_timestamps_gets_no_invented_times(tmp_path):
 def test_a_bad_option_is_refused_by_name(tmp_path, option):
     with pytest.raises(InputError, match=next(iter(option))):
         detect(tmp_path, tmp_path, **option)
+
+
+def test_a_file_that_grew_while_it_was_scanned_is_scanned_again(tmp_path, monkeypatch):
+    whole = remux(write_clip(tmp_path / "whole.mp4"), tmp_path / "whole.mkv").read_bytes()
+    (clip := tmp_path / "a.mkv").write_bytes(whole[: len(whole) // 2])
+    write_results = files.write_results
+    monkeypatch.setattr(files, "write_results", lambda *given: (clip.write_bytes(whole), write_results(*given)))
+    detect_here(clip, tmp_path / "out")
+
+    assert detect(clip, tmp_path / "out")[0].scanned == 60
+
+
+def test_a_mask_that_hides_the_nest_is_refused(tmp_path):
+    clip, nest = write_clip(tmp_path / "a.mp4", count=2), (10, 10, 30, 30)
+    assert "hides the nest" in detect(clip, tmp_path / "out", nest=nest, masks=[(40, 0, 50, 20)])[0].error
+    assert not detect(clip, tmp_path / "out", nest=nest, masks=[(60, 0, 30, 20)])[0].error

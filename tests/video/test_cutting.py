@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cameras import KINDS
-from footage import real, sequential_frames, write_clip
+from footage import real, remux, sequential_frames, write_clip
 from wild_shared.errors import VideoError
+from wild_shared.video import slices
 from wild_shared.video.decoding import decode_slice
 from wild_shared.video.index import VideoIndex, index_video
 from wild_shared.video.picture import to_picture
@@ -94,3 +95,15 @@ def test_a_file_that_changed_after_indexing_is_refused(tmp_path):
     write_clip(path, seed=1)
     with pytest.raises(VideoError, match="has changed"):
         cut_slice(path, index, plan_spans(index, index.select(None))[0], index.select(None))
+
+
+def test_the_end_of_joined_transport_streams_is_cut_without_reading_their_start(tmp_path, monkeypatch):
+    (path := tmp_path / "joined.ts").write_bytes(
+        remux(write_clip(tmp_path / "a.mp4"), tmp_path / "a.ts").read_bytes() * 8
+    )
+    index, read, packets = index_video(path), [], slices.packets
+    monkeypatch.setattr(slices, "packets", lambda *source: (read.append(1) or packet for packet in packets(*source)))
+    last = plan_spans(index, frames := index.select(None), max_frames=10)[-1]
+
+    assert [number for number, _ in decode_slice(cut_slice(path, index, last, frames))] == list(range(470, 480))
+    assert len(read) < 60

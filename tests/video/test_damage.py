@@ -1,4 +1,5 @@
 import av
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -121,3 +122,11 @@ def test_scribbled_files_give_pictures_or_a_clear_error(samples, which, scribble
         assert all(picture.ndim == 3 for picture in pictures(path).values())
     except VideoError as error:
         assert "; " in str(error)
+
+
+def test_a_png_that_fails_its_checksum_gives_no_picture(tmp_path):
+    whole = cv2.imencode(".png", next(moving_pictures(1)))[1].tobytes()
+    (tmp_path / "whole.png").write_bytes(whole)
+    (tmp_path / "spoilt.png").write_bytes(whole[: len(whole) // 3].ljust(len(whole), b"\xff"))
+
+    assert len(pictures(tmp_path / "whole.png")) == 1 and not pictures(tmp_path / "spoilt.png")

@@ -86,7 +86,7 @@ def labelled_videos(videos: Paths, boxes: Paths, presence: Paths, *, required: b
     indexes = {path: _index(path) for path in as_paths(videos)}
     labels = read_labels(indexes, as_paths(boxes), as_paths(presence))
     if required and (unlabelled := [path for path in indexes if (labels[path].presence < 0).all()]):
-        raise LabelError(f"no frame of {unlabelled[0]} is labelled; give its boxes with --boxes, or one with --box")
+        raise LabelError(f"no frame of {unlabelled[0]} is labelled; give its labels with --boxes or --presence")
     return [LabelledVideo(path, index, labels[path]) for path, index in indexes.items()]
 
 

@@ -1,9 +1,11 @@
 """A source's result folder on the researcher's disk: whose it is, and what in it is still good."""
 
 import json
+import os
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from wild_shared.errors import InputError, ResultError
@@ -25,6 +27,16 @@ class ResultFolder:
     path: Path
     source: Path | None
     """None if the footage is not on this machine."""
+
+    def __post_init__(self) -> None:
+        with suppress(OSError):
+            _ = self.source and self._status
+
+    @cached_property
+    def _status(self) -> os.stat_result:
+        """From before the source is read: one that is still being copied must not later count as done."""
+        assert self.source
+        return self.source.stat()
 
     def answers(self, question: str) -> bool:
         """Whether a scan for `question` was finished, and the source's size and date are as they were."""
@@ -89,8 +101,7 @@ class ResultFolder:
         return self.path / _UNITS / sha256((scan.model_dump_json() + span.model_dump_json()).encode())[:32]
 
     def _identity(self, question: str | None) -> dict[str, object]:
-        assert self.source
-        status = self.source.stat()
+        status = self._status
         return {"path": str(self.source), "size": status.st_size, "modified": status.st_mtime_ns, "question": question}
 
     def _stored_series(self) -> Series | None:

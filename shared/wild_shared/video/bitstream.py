@@ -4,6 +4,7 @@ Cameras write positions, serial numbers and thumbnails into the video stream its
 """
 
 import re
+import zlib
 from collections.abc import Callable, Iterator
 
 _START = b"\x00\x00\x01"
@@ -51,6 +52,11 @@ class Bitstream:
         if self._codec != "hevc" or not any(blank in packet for blank in _BLANKS):
             return False
         return any(unit[0] >> 1 & 63 < 32 and blank in unit for unit in self._units(packet) for blank in _BLANKS)
+
+    def fails_checksum(self, packet: bytes) -> bool:
+        """FFmpeg does not check a PNG's own sums, and shows what is left of the picture as if it were whole."""
+        chunks = _png_chunks(packet) if self._codec == "png" else ()
+        return any(zlib.crc32(chunk[4:-4]) != int.from_bytes(chunk[-4:]) for chunk in chunks)
 
     def scrub(self, packet: bytes) -> bytes:
         """The packet with the same picture and no metadata."""
@@ -146,12 +152,16 @@ def _jpeg(packet: bytes) -> bytes:
 
 
 def _png(packet: bytes) -> bytes:
-    parts, at = [packet[:8]], 8
+    return b"".join([packet[:8], *_png_chunks(packet)])
+
+
+def _png_chunks(packet: bytes) -> Iterator[bytes]:
+    """Those that the picture needs."""
+    at = 8
     while at < len(packet):
         start, at = at, at + 12 + int.from_bytes(packet[at : at + 4])
         if packet[start + 4 : start + 8] in (b"IHDR", b"PLTE", b"IDAT", b"IEND"):
-            parts.append(packet[start:at])
-    return b"".join(parts)
+            yield packet[start:at]
 
 
 def _mpeg(packet: bytes) -> bytes:

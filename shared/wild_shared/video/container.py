@@ -30,6 +30,7 @@ _FORMATS = (
     "asf,avi,bmp_pipe,dhav,dv,flv,h264,hevc,jpeg_pipe,m4v,matroska,mjpeg,mov,mpeg,mpegts,mpegvideo,mxf,ogg,png_pipe,"
     "image2,yuv4mpegpipe"
 )
+_OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "file", "pattern_type": "none"}
 
 
 def is_picture(name: str) -> bool:
@@ -37,14 +38,18 @@ def is_picture(name: str) -> bool:
 
 
 @contextmanager
-def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
-    """The container and its main picture stream. Raises VideoError with the cause, but not the file's name."""
+def open_video(path: Path, skip: int = 0) -> Iterator[tuple[InputContainer, VideoStream]]:
+    """The container and its main picture stream. Raises VideoError with the cause, but not the file's name.
+
+    A transport stream can be opened part-way, after `skip` bytes.
+    """
     try:
         if path.stat().st_size == 0:
             raise VideoError("the file is empty; copy it from the camera again")
         container = av.open(
             f"file:{path.absolute()}",
-            container_options={"format_whitelist": _FORMATS, "protocol_whitelist": "file", "pattern_type": "none"},
+            format="mpegts" if skip else None,
+            container_options={**_OPTIONS, "skip_initial_bytes": str(skip)},
             metadata_errors="ignore",
         )
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:

@@ -158,7 +158,8 @@ def _demux(container: av.container.InputContainer, source: VideoStream, syntax: 
 
     def row(packet: Packet) -> tuple[int, ...]:
         nonlocal wanted
-        flags, content = Flag.DAMAGED.value if packet.is_corrupt else 0, bytes(packet)
+        content = bytes(packet)
+        flags = Flag.DAMAGED.value if packet.is_corrupt or syntax.fails_checksum(content) else 0
         if packet.is_keyframe and not syntax.is_placeholder(packet.size):
             clean = syntax.is_clean_key(content, reorders)
             flags |= Flag.KEY | Flag.CLEAN if clean else Flag.KEY

@@ -86,15 +86,16 @@ def _read_in_place(path: Path, table: Array) -> list[bytes] | None:
 def _read_by_demuxing(path: Path, index: VideoIndex, places: Array) -> list[bytes]:
     """Seek to a little before the packets if that works, and read from the start if it does not."""
     table, first = index.packets, int(places[0])
-    earlier_keys = np.flatnonzero(table["flags"][:first] & Flag.KEY)
-    stamp = int(table["stamp"][earlier_keys[-2]]) if len(earlier_keys) > 2 else NO_STAMP
+    earlier_keys = table[np.flatnonzero(table["flags"][:first] & Flag.KEY)]
     needed = set(places.tolist())
-    for seek in dict.fromkeys([stamp, NO_STAMP]):
-        with ExitStack() as stack:
+    for near in [earlier_keys[-2], None] if len(earlier_keys) > 2 else [None]:
+        with suppress(av.FFmpegError, *(() if near is None else (VideoError,))), ExitStack() as stack:
             container, source = stack.enter_context(open_video(path))
-            stack.enter_context(suppress(av.FFmpegError))
-            if seek != NO_STAMP:
-                container.seek(seek, stream=source)
+            if near is not None and container.format.name == "mpegts" and near["position"] > 0:
+                # By bytes, since its timestamps start again where recordings were joined.
+                container, source = stack.enter_context(open_video(path, int(near["position"])))
+            elif near is not None and near["stamp"] != NO_STAMP:
+                container.seek(int(near["stamp"]), stream=source)
             run = _verified_run(packets(container, source), table, first, int(places[-1]))
             contents = [content for place, content in run if place in needed]
             if len(contents) == len(places):
