@@ -89,6 +89,7 @@ class Calibration(Record):
     sides: tuple[Annotated[int, Field(ge=1)], ...] = Field(
         (), max_length=MOST_VIEWS, exclude_if=not_, description="The training videos' longer sides, in working pixels."
     )
+    doubt: float = Field(0, ge=0, exclude_if=not_, description="How far under the threshold absence is still unsure.")
     blind_spot: bool = Field(False, description="Training never showed the place where the animal sits without it.")
     views: tuple[Annotated[str, Field(pattern="^[0-9a-f]{128}$")], ...] = Field(
         (), max_length=MOST_VIEWS, description="Layouts of training frames, each followed by its most marked cells."

@@ -59,6 +59,15 @@ def calibrate(engine: Engine, model: Model, scenes: list[Scene], earlier: Calibr
     )
 
 
+def with_doubt(
+    engine: Engine, model: Model, calibration: Calibration, empty: list[Scene], unvacated: list[Scene]
+) -> Calibration:
+    """Where the empty place was only inferred, a score that frames unlike it also get is no proof of absence."""
+    ground, unlike = (frame_scores(engine, model.network, scenes) for scenes in (empty, unvacated))
+    lowest = float(max(np.quantile(ground, 0.9), np.quantile(unlike, 0.02)))
+    return calibration.model_copy(update={"doubt": round(max(calibration.threshold - lowest, 0), 2)})
+
+
 def frame_scores(engine: Engine, network: Network, scenes: list[Scene]) -> Array:
     """Each scene's score, as a scan would give its strongest region."""
     return np.array([_backed(scores).max() for scores in score_scenes(engine, network, scenes, DEFAULT_STRIDE)])

@@ -1,7 +1,7 @@
 """From labelled scenes to a calibrated model: the one function behind `wild train` and a `train` unit."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -10,7 +10,7 @@ from wild_kernels.engine import Engine
 from wild_kernels.programs import Session
 from wild_kernels.training import paper
 from wild_kernels.training import recipe as default
-from wild_kernels.training.calibration import calibrate, frame_scores
+from wild_kernels.training.calibration import calibrate, frame_scores, with_doubt
 from wild_kernels.training.material import MOST_PIXELS, LabelledVideo, Scene, remembered_scenes, unlabelled_scenes
 from wild_kernels.training.vacancies import Seat, blind_videos, empty_scenes, erased_scenes, has_blind_spot
 from wild_kernels.training.windows import clear_windows
@@ -45,6 +45,17 @@ class Course:
             )
 
 
+@dataclass(frozen=True)
+class _Inferred:
+    """Unlabelled frames of the videos whose labels never show the animal's place without it."""
+
+    empty: list[Scene] = field(default_factory=list)
+    unvacated: list[Scene] = field(default_factory=list)
+    """The place does not look empty in these."""
+    occupied: list[Scene] = field(default_factory=list)
+    """Those of them that look like the boxes. They are learnt, but may barely show the animal, so do not calibrate."""
+
+
 def learn(
     engine: Engine, course: Course, advance: Callable[[float], None], on_note: Callable[[str], None] = lambda _: None
 ) -> Model:
@@ -54,18 +65,21 @@ def learn(
     network = earlier.network if earlier else chosen.initial_network(course.widths, rng)
     # Training is a long chain of small steps, which suits a CPU.
     session = Session(min(engine.devices, key=lambda device: device.kind != "cpu"))
+    gauges, inferred = scenes, _Inferred()
     if course.recipe == "paper":
         model = Model(paper.fit(session, scenes, network, course.epochs or paper.EPOCHS, rng, advance), course.scale)
     else:
-        scenes = scenes + _inferred(engine, session, course, network, on_note)
-        if has_blind_spot(scenes, earlier.calibration if earlier else None):
-            scenes += _erased(blind_videos(scenes).values())
+        inferred = _infer(engine, session, course, network, on_note)
+        gauges = course.scenes + inferred.empty
+        if has_blind_spot(gauges, earlier.calibration if earlier else None):
+            gauges += _erased(blind_videos(gauges).values())
+        scenes = gauges + inferred.occupied
         rounds = course.epochs or default.ROUNDS
         network, memory = default.fit(engine, session, scenes, network, rounds, rng, advance, bool(earlier))
         model = Model(network, course.scale, memory=memory)
-    # Frames that were only inferred to be occupied may barely show the animal, and would narrow the gap to nothing.
-    gauges = course.scenes + [scene for scene in scenes[len(course.scenes) :] if not scene.present]
     calibration = calibrate(engine, model, gauges, earlier.calibration if earlier else None)
+    if inferred.unvacated:
+        calibration = with_doubt(engine, model, calibration, inferred.empty, inferred.unvacated)
     trained_on = dict(earlier.trained_on) if earlier else {}
     for number, video in enumerate(course.videos):
         frames = {scene.frame for scene in scenes if scene.video == number and scene.frame is not None}
@@ -74,11 +88,10 @@ def learn(
     return replace(model, calibration=calibration, lineage=lineage, trained_on=trained_on)
 
 
-def _inferred(
+def _infer(
     engine: Engine, session: Session, course: Course, start: Network, on_note: Callable[[str], None]
-) -> list[Scene]:
-    """Unlabelled frames of the animal's place without it and with it, for the videos whose labels show only one."""
-    blind = blind_videos(course.scenes)
+) -> _Inferred:
+    found, blind = _Inferred(), blind_videos(course.scenes)
     share = (MOST_PIXELS - sum(scene.rgb[..., 0].size for scene in course.scenes)) // max(len(blind), 1)
     changed = {}
     for number, boxed in blind.items():
@@ -86,13 +99,12 @@ def _inferred(
         if vacancies := seat.changed(unlabelled):
             changed[number] = seat, unlabelled, vacancies
     if not changed:
-        return []
+        return found
     rng, lessons = np.random.default_rng(course.seed), course.scenes + _erased(blind[number] for number in changed)
     scout, _ = default.fit(engine, session, lessons, start, _SCOUTING_ROUNDS, rng, lambda _: None, bool(course.earlier))
     # A model that has seen empty frames needs these only if it would take them for the animal.
     earlier = course.earlier.calibration if course.earlier else None
     known_below = earlier.threshold if earlier and not earlier.blind_spot else -np.inf
-    found = []
     for number, (seat, unlabelled, vacancies) in changed.items():
         video, scores = (
             course.videos[number],
@@ -101,8 +113,9 @@ def _inferred(
         bar = LIKE_THE_BOXES * np.median(frame_scores(engine, scout, blind[number]))
         empty = empty_scenes(vacancies, np.array([scores[each.scene] < bar for each in vacancies]), video.index.times)
         if empty and np.median([scores[scene] for scene in empty]) > known_below:
-            occupied = seat.occupied([scene for scene in unlabelled if scores[scene] >= bar], empty)
-            found += empty + occupied
+            unvacated = seat.unvacated(unlabelled, empty)
+            occupied = [replace(scene, present=True) for scene in unvacated if scores[scene] >= bar]
+            found = _Inferred(found.empty + empty, found.unvacated + unvacated, found.occupied + occupied)
             on_note(
                 f"every box is in one place, which looks empty in {len(empty)} unlabelled frames from {empty[0].frame} "
                 f"to {empty[-1].frame} of {video.path.name} and occupied in {len(occupied)} others; they were learnt "

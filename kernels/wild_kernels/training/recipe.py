@@ -31,7 +31,10 @@ _WEAK = 0.3  # of the positives: the best windows of frames that are known only 
 _PASTED = 0.5  # of the other positives: an outlined animal on other ground
 _MINED = 0.35  # of the negatives: where a scan of the frames scores highest
 _REPLAYED = 0.3  # of the negatives: the last round's worst, in the light that fooled the network
+_MISTED = 0.08  # of all: cut from a blurred twin of the picture
 
+_MIST = (1.0, 4.0)
+"""The blur of those twins, in working pixels. Beyond it, a frame has lost enough clarity to be doubted."""
 _LEAST_COVER = 0.55
 """A positive window holds at least this share of what the best window holds of the animal."""
 _LEAST_CONTRAST = 0.7
@@ -91,7 +94,9 @@ class _Lessons:
             self._pictures[animal.scene][animal.area][..., 3] |= cv2.GaussianBlur(
                 animal.mask * np.uint8(255), (0, 0), 0.6
             )
-        self.bank = Bank(self._pictures)
+        self.bank = Bank(
+            [*self._pictures, *(cv2.GaussianBlur(picture, (0, 0), rng.uniform(*_MIST)) for picture in self._pictures)]
+        )
 
         parts = [self._windows_on(animal) for animal in animals]
         self._boxed = Places(parts)
@@ -125,6 +130,9 @@ class _Lessons:
         collage["paste"] = 1
         vary_pose(collage["animal"], rng)
         vary_coat(collage, rng)
+        twins = (rng.random(len(examples)) < _MISTED) * np.int32(len(self.bank.pixels) // 2)
+        examples["ground"]["start"] += twins
+        examples["animal"]["start"] += twins
         return np.concatenate([examples, self._replayed]).take(rng.permutation(count))
 
     def replay_worst(self, examples: Array, odds: Array) -> None:

@@ -12,7 +12,7 @@ same network takes for the animal, and that lack the empty pattern, are learnt a
 """
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -92,13 +92,13 @@ class Seat:
                 found.append(Vacancy(scene, surroundings, pattern, _nearest(self._patterns, pattern) + 1e-6))
         return found
 
-    def occupied(self, strong: list[Scene], empty: list[Scene]) -> list[Scene]:
-        """Those of the `strong` frames that are in the light of the `empty` ones, and do not show their pattern."""
+    def unvacated(self, unlabelled: list[Scene], empty: list[Scene]) -> list[Scene]:
+        """The frames that are in the light of the `empty` ones, and do not show their pattern."""
         lights = np.array([self._colours(scene)[2] for scene in empty])
         vacant = np.array([self._pattern(scene) for scene in empty])
         return [
-            replace(scene, present=True)
-            for scene, pattern in zip(strong, map(self._pattern, strong), strict=True)
+            scene
+            for scene, pattern in zip(unlabelled, map(self._pattern, unlabelled), strict=True)
             if _nearest(lights, self._colours(scene)[2]) < _SAME_LIGHT
             and _nearest(vacant, pattern) > _ALIKE * _nearest(self._patterns, pattern)
         ]

@@ -35,8 +35,8 @@ def notes(series: Series, decision: Decision, calibration: Calibration) -> list[
     elif not decision.familiar:
         found.append(f"the model was not trained on this view; check the events, and {_advice(series, decision.known)}")
     if decision.unsure.any():
-        share = f"{decision.unsure.sum()} of {count} frames may show the animal's place empty, which the model has"
-        found.append(f"{share} never seen, and are unknown; {_advice(series, decision.unsure)}")
+        share = f"{decision.unsure.sum()} of {count} frames may show the animal or its empty place, and are unknown"
+        found.append(f"{share}, since no label showed that place empty; {_advice(series, decision.unsure)}")
     elif calibration.blind_spot and decision.present.any() and decision.present[decision.known].all():
         never = "the model has never seen the animal's place empty, and may take that place for the animal"
         found.append(f"{never}; mark an empty stretch with --presence and refine with `wild train --from`")

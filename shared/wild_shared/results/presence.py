@@ -38,7 +38,7 @@ class Decision:
     dim: Array
     strange: Array
     unsure: Array
-    """What is seen may be the animal, or the place where it always sat in training."""
+    """It may be the animal or its empty place: no label showed the one without the other."""
     familiar: bool
     """Some view in the file is like one that the model was trained on."""
     fitting_scale: float | None
@@ -50,7 +50,7 @@ def decide(series: Series, calibration: Calibration, analysis: Analysis) -> Deci
     seeing = sight(series, calibration)
     fitted = thresholds(series, calibration, ~seeing.dim)
     scores = np.where(regions["w"] > 0, regions["score"], np.iinfo(np.int16).min).astype(np.int64)
-    evidence = np.clip(np.rint((scores - fitted[:, None]) / calibration.spread), -CLEAR, CLEAR).astype(np.int64)
+    evidence = _evidence(scores, fitted, calibration)
     nested = _on_nest(regions, analysis.nest, series.scan.settings.scale) if analysis.nest else regions["w"] > 0
 
     # A camera that has turned may still see the bird, but then the nest is no longer where it was drawn.
@@ -69,6 +69,13 @@ def decide(series: Series, calibration: Calibration, analysis: Analysis) -> Deci
     unsure = np.zeros_like(unseen)
     if calibration.blind_spot:
         unsure = ~unseen & lasting((evidence[:, 0] > 0) & could_be_the_place(series, calibration))
+    elif calibration.doubt:
+        lowest = np.minimum(fitted, (calibration.threshold - calibration.doubt) * SCORE_UNIT)
+        surely, possibly = (
+            smooth(_evidence(scores, bar, calibration)[:, 0] * ~unseen, durations, analysis.smooth_s)
+            for bar in (fitted, lowest)
+        )
+        unsure = ~unseen & lasting(possibly & ~surely)
     known = ~(unseen | unsure)
 
     def judge(frame_evidence: Array, within: Array, seconds: float = analysis.smooth_s) -> Verdict:
@@ -89,6 +96,11 @@ def decide(series: Series, calibration: Calibration, analysis: Analysis) -> Deci
         familiar,
         better,
     )
+
+
+def _evidence(scores: Array, bars: Array, calibration: Calibration) -> Array:
+    """Each region's log-odds against its frame's threshold."""
+    return np.asarray(np.clip(np.rint((scores - bars[:, None]) / calibration.spread), -CLEAR, CLEAR), np.int64)
 
 
 def _on_nest(regions: Array, nest: Box, scale: float) -> Array:

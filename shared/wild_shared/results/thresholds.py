@@ -81,5 +81,8 @@ def _fit(low: Array, high: Array, places: Array, near: float, calibration: Calib
 
     gap = max(float(np.quantile(high, 0.9, method="lower")), calibration.typical * SCORE_UNIT) - lowest
     restless = there & (high - low <= _RESTLESS * gap) & (levels <= lowest + _REACH * gap)
-    ground = float(np.quantile(levels[restless | (steady & (levels <= lowest + margin))], 0.9, method="lower"))
+    # Ground stirs before or after it is quiet. A lull with high scores on both sides is the animal, poorly seen.
+    quiet = steady & (levels <= lowest + margin)
+    spells = np.cumsum(~(restless | quiet))
+    ground = float(np.quantile(levels[(restless | quiet) & np.isin(spells, spells[quiet])], 0.9, method="lower"))
     return max(min(ground + margin, lowest + 1.2 * max(margin, _REACH * gap)), own + _LOWEST * spread)

@@ -6,8 +6,9 @@ import numpy as np
 
 from wild_shared.model import Calibration
 from wild_shared.records import Array
-from wild_shared.results.features import LAYOUT_SIDE
+from wild_shared.results.features import LAYOUT_SIDE, SCORE_UNIT
 from wild_shared.results.series import Series
+from wild_shared.results.smoothing import CLEAR
 
 # Shares of layout bits that agree. Unrelated scenes give 0.5, give or take 0.05; the same scene gives 0.9 or more
 # from one minute to the next, and about 0.67 in another week's sun.
@@ -15,8 +16,8 @@ _SAME_VIEW = 0.68
 _TRAINED_VIEW = 0.64
 _BEST_VIEW = 0.56
 """Enough for the view of a file that is most like the trained ones."""
-_LEAST_CLARITY = 0.5
-"""Of the training footage's. From hour to hour and week to week, a camera's own varied by a fifth."""
+_LEAST_CLARITY, _HAZY = 0.5, 0.7
+"""Shares of the training footage's clarity. Under the second, only a score like the trained ground's means empty."""
 _MOST_ZOOM = 1.4
 """Training shows the network each animal up to this many times larger or smaller."""
 _LAG_S = 0.3
@@ -39,7 +40,9 @@ def sight(series: Series, calibration: Calibration) -> Sight:
     contrast = series.features["contrast"]
     needed = 256 * min(0.3 * calibration.contrast, 3.0)
     blind = (series.features["decoded"] == 0) | (contrast <= needed / 3)
-    misted = clarity(series.features) < _LEAST_CLARITY * calibration.clarity
+    scores = series.features["regions"][:, 0]["score"].astype(np.int64)
+    plainly_empty = scores < calibration.threshold * SCORE_UNIT - calibration.spread * CLEAR
+    misted = clarity(series.features) < np.where(plainly_empty, _LEAST_CLARITY, _HAZY) * calibration.clarity
     return Sight(dim=blind | misted | (contrast < needed), blind=blind)
 
 
