@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import wild
-from footage import NEST_SIZE, texture
+from footage import NEST_SIZE, real, texture
 from wild.demo.scene import NestScene
 
 STAY = [("sits", 12)]
@@ -150,6 +150,15 @@ def test_a_bird_in_an_untrained_view_is_found_but_less_surely(nest_model, tmp_pa
 
     assert story(known) == story(unknown) == [("present", 0, 12)]
     assert unknown.events[0].confidence < 0.75 < 0.9 < known.events[0].confidence
+
+
+def test_a_real_empty_chamber_that_slightly_resembles_the_feeder_is_unknown(tmp_path):
+    video, boxes, presence = (real("detect", "feeder_a", name) for name in ("video.mp4", "boxes.csv", "presence.csv"))
+    model = wild.train(video, boxes=boxes, presence=presence, epochs=2)
+
+    outcome = wild.detect(real("formats", "wmv3_empty_chamber.wmv"), model, tmp_path).outcomes[0]
+
+    assert "absent" not in [kind for kind, _, _ in story(outcome)] and "does not know" in " ".join(outcome.notes)
 
 
 def test_a_misted_lens_never_makes_a_sitting_bird_absent(watch):

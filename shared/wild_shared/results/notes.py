@@ -28,7 +28,8 @@ def notes(series: Series, decision: Decision, calibration: Calibration) -> list[
     if series.scan.settings.stride > WINDOW:
         found.append(f"a stride over {WINDOW} leaves gaps between the windows, in which an animal is missed")
     if decision.dim.any():
-        found.append(f"{decision.dim.sum()} of {count} frames are too dark, foggy or covered to judge, and are unknown")
+        share = f"{decision.dim.sum()} of {count} frames are too dark, foggy or covered to judge, and are unknown"
+        found.append(f"{share}; if you can judge them, {_advice(series, decision.dim)}")
     if decision.strange.any():
         share = f"{decision.strange.sum()} of {count} frames show a view that the model does not know, and are unknown"
         found.append(f"{share}; unless the camera was knocked, {_advice(series, decision.strange)}")

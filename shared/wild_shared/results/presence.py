@@ -54,9 +54,10 @@ def decide(series: Series, calibration: Calibration, analysis: Analysis) -> Deci
     nested = _on_nest(regions, analysis.nest, series.scan.settings.scale) if analysis.nest else regions["w"] > 0
 
     # A camera that has turned may still see the bird, but then the nest is no longer where it was drawn.
-    plain = nested & (evidence == CLEAR) & (scores >= (calibration.threshold + calibration.typical) / 2 * SCORE_UNIT)
+    found = nested & (evidence == CLEAR)
+    plain = found & (scores >= (calibration.threshold + calibration.typical) / 2 * SCORE_UNIT)
     strange, familiar = strange_views(
-        series, calibration, ~seeing.blind, plain.any(axis=1), max(analysis.smooth_s, _GLIMPSE_S)
+        series, calibration, ~seeing.blind, plain.any(axis=1), found.any(axis=1), max(analysis.smooth_s, _GLIMPSE_S)
     )
 
     def lasting(frames: Array) -> Array:

@@ -15,7 +15,7 @@ from wild_shared.results.smoothing import CLEAR
 _SAME_VIEW = 0.68
 _TRAINED_VIEW = 0.64
 _BEST_VIEW = 0.56
-"""Enough for the view of a file that is most like the trained ones."""
+"""Other scenes reach this too. It serves only for a file's likest view, and only if an animal is found in it."""
 _LEAST_CLARITY, _HAZY = 0.5, 0.7
 """Shares of the training footage's clarity. Under the second, only a score like the trained ground's means empty."""
 _MOST_ZOOM = 1.4
@@ -59,12 +59,13 @@ def fitting_scale(series: Series, calibration: Calibration) -> float | None:
 
 
 def strange_views(
-    series: Series, calibration: Calibration, lit: Array, animal: Array, brief_s: float
+    series: Series, calibration: Calibration, lit: Array, plain: Array, found: Array, brief_s: float
 ) -> tuple[Array, bool]:
     """The `lit` frames in which the camera looks somewhere else, and whether any view is one the model was trained on.
 
     The file is split where its picture changes all at once. A part is trusted if it resembles a trained view or a
-    trusted part, or if the `animal` is plainly seen in it for `brief_s`. Parts briefer than that are let pass.
+    trusted part, or if the animal is `plain` in it for `brief_s`; with a slight resemblance it need only be `found`.
+    Parts briefer than that are let pass.
     """
     strange = np.zeros(len(lit), bool)
     rows = np.flatnonzero(lit)
@@ -80,10 +81,12 @@ def strange_views(
     samples = layouts[starts[lasting, None] + np.arange(_SAMPLES) * (sizes[lasting, None] - 1) // (_SAMPLES - 1)]
 
     likeness = _likeness(samples, calibration) if calibration.views else (lengths == lengths.max())[lasting] * 1.0
-    familiar = (likeness >= _TRAINED_VIEW) | (likeness == max(likeness.max(), _BEST_VIEW))
-    trusted = (
-        familiar | (np.add.reduceat(durations * animal[rows], starts) >= np.minimum(brief_s, lengths / 2))[lasting]
+    plainly, at_all = (
+        (np.add.reduceat(durations * seen[rows], starts) >= np.minimum(brief_s, lengths / 2))[lasting]
+        for seen in (plain, found)
     )
+    familiar = likeness >= _TRAINED_VIEW
+    trusted = familiar | plainly | (at_all & (likeness == max(likeness.max(), _BEST_VIEW)))
     anchors = samples[trusted].reshape(-1, layouts.shape[1])
     for anchor in anchors[:: len(anchors) // _MOST_ANCHORS + 1]:
         trusted |= (_agreement(samples, anchor) >= _SAME_VIEW).any(axis=1)
