@@ -24,7 +24,10 @@ services:
   # Makes the code with which the volunteers below join, and ends.
   invitation:
     <<: *wildgrid
-    command: [sh, -c, "wild-server invite --uses ${WILD_VOLUNTEERS:-2} --days 0.05 --note Compose > /invitation/code"]
+    command:
+      - sh
+      - -c
+      - test ${WILD_VOLUNTEERS:-2} = 0 || wild-server invite --uses ${WILD_VOLUNTEERS:-2} --days 0.05 --note Compose > /invitation/code
     volumes: ["data:/data", "invitation:/invitation"]
     restart: "no"
     depends_on:

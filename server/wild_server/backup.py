@@ -3,16 +3,16 @@
 import os
 import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from wild_server.site import DATABASE_FILE, ELSEWHERE_FILE, Site
 from wild_server.storage.address import BucketAddress
 from wild_server.storage.catalogue import removal_lock
-from wild_server.storage.copying import copy_files, copy_tables, fill_place, require_empty
+from wild_server.storage.copying import copy_files, copy_tables, fill_place, require_empty, require_whole
 from wild_server.storage.database import Database
-from wild_server.storage.pairing import pair, unpair
+from wild_server.storage.pairing import mark_as_its_own, pair, unpair
 from wild_server.storage.places import open_place, scratch_of
 from wild_server.storage.store import FolderStore
 from wild_shared.errors import InputError
@@ -35,11 +35,15 @@ def back_up(site: Site, target: Path) -> int:
             shutil.rmtree(left)
         with TemporaryDirectory(prefix=_SCRATCH, dir=target) as scratch:
             _snapshot(site.database, draft := Path(scratch, SNAPSHOT))
-            digests = _listed_files(draft)
-            copy_files(digests, source, copies, Path(scratch))
+            if (target / SNAPSHOT).exists() and _founding(target / SNAPSHOT) not in (None, _founding(draft)):
+                raise InputError(f"{target} is the backup of another deployment; check --data, or name a new folder")
+            sizes = _listed_files(draft)
+            copies.remove(*(digest for digest in copies if _is_torn(copies.path(digest), sizes.get(digest))))
+            faults = copy_files(sizes.keys(), source, copies, Path(scratch))
             _put_in_place(draft, target / SNAPSHOT)
-        copies.remove(*set(copies) - digests)
-    return len(digests)
+        copies.remove(*set(copies) - sizes.keys())
+    require_whole(faults, "the rest is backed up")
+    return len(sizes)
 
 
 def restore(source: Path, folder: Path, database_url: str | None = None, storage: BucketAddress | None = None) -> int:
@@ -52,7 +56,7 @@ def restore(source: Path, folder: Path, database_url: str | None = None, storage
     place = open_place(folder, storage)
     with TemporaryDirectory(dir=folder) as scratch:
         shutil.copyfile(source / SNAPSHOT, draft := Path(scratch, SNAPSHOT))
-        digests = _listed_files(draft)
+        digests = _listed_files(draft).keys()
         with closing(Database(draft, Path(scratch))) as snapshot:
             snapshot.upgrade()
             unpair(snapshot)
@@ -61,14 +65,16 @@ def restore(source: Path, folder: Path, database_url: str | None = None, storage
                 target.upgrade()
                 with target.read() as db:
                     require_empty(db)
-            fill_place(place, digests, FolderStore(source / "files"), scratch_of(folder))
+            faults = fill_place(place, digests, FolderStore(source / "files"), scratch_of(folder))
             if database_url:
                 with closing(snapshot), snapshot.read() as db:
                     copy_tables(db, target)
                 (folder / ELSEWHERE_FILE).touch()
             else:
                 _put_in_place(draft, folder / DATABASE_FILE)
+            mark_as_its_own(target, place)
             pair(target, place)
+    require_whole(faults, "the rest is restored")
     return len(digests)
 
 
@@ -93,11 +99,24 @@ def _put_in_place(draft: Path, target: Path) -> None:
     sync_folder(target.parent)
 
 
-def _listed_files(database: Path) -> set[str]:
+def _founding(database: Path) -> float | None:
+    """When its first account was made, which no move or restore changes. None if it is unreadable."""
+    with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(database)) as db:
+        created: float | None = db.execute("SELECT min(created) FROM accounts").fetchone()[0]
+        return created
+    return None
+
+
+def _is_torn(copy: Path, size: int | None) -> bool:
+    return size is not None and not copy.is_symlink() and copy.stat().st_size != size
+
+
+def _listed_files(database: Path) -> dict[str, int]:
+    """With their sizes."""
     try:
         with closing(sqlite3.connect(database)) as db:
             if (verdict := db.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
                 raise sqlite3.DatabaseError(verdict)
-            return {digest for (digest,) in db.execute("SELECT sha256 FROM files")}
+            return dict(db.execute("SELECT sha256, size FROM files"))
     except sqlite3.DatabaseError as error:
         raise InputError(f"the database is damaged ({error}); use an earlier backup") from error

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from wild_server.site import DATABASE_FILE
 from wild_server.storage.address import BucketAddress
-from wild_server.storage.copying import copy_tables, fill_place, is_empty, require_empty
+from wild_server.storage.copying import copy_tables, fill_place, is_empty, require_empty, require_whole
 from wild_server.storage.database import Database
 from wild_server.storage.pairing import HOME, MARK, MOVED, PLACE, note, pair, read_notes, require_live, unpair
 from wild_server.storage.places import FolderPlace, open_place, scratch_of
@@ -61,7 +61,7 @@ def _move_files(folder: Path, database: Database, address: BucketAddress) -> Non
         require_live(database)
         if PLACE in notes:
             pair(database, old)
-        fill_place(new, digests, old.files, scratch_of(folder))
+        require_whole(fill_place(new, digests, old.files, scratch_of(folder)), "nothing was moved")
         unpair(database)
     pair(database, new)
 

@@ -214,3 +214,31 @@ def test_a_backup_with_the_first_schema_is_restored(tmp_path, database):
     with Site(tmp_path / "data", database) as site:
         rows, files = everything(site)
     assert (rows["files"], files) == ([(digest, 4)], {digest: b"kept"})
+
+
+def test_a_backup_never_replaces_that_of_another_deployment(old, tmp_path):
+    folder, before = old
+    with Site(folder) as site:
+        back_up(site, tmp_path / "backup")
+    with served(tmp_path / "other") as other, pytest.raises(InputError, match="backup of another deployment"):
+        back_up(other.site, tmp_path / "backup")
+
+    restore(tmp_path / "backup", tmp_path / "restored")
+    with Site(tmp_path / "restored") as site:
+        assert everything(site) == before
+        back_up(site, tmp_path / "backup")
+
+
+def test_a_torn_copy_is_mended_and_a_lost_file_stops_neither_backup_nor_restore(old, tmp_path):
+    folder, (rows, files) = old
+    lost, torn = sorted(files)[:2]
+    with Site(folder) as site:
+        site.files.remove(lost)
+        write_file(tmp_path / "backup/files" / torn[:2] / torn, b"torn")
+        with pytest.raises(InputError, match=f"the rest is backed up: .*{lost} is missing"):
+            back_up(site, tmp_path / "backup")
+    with pytest.raises(InputError, match="the rest is restored"):
+        restore(tmp_path / "backup", tmp_path / "restored")
+
+    with Site(tmp_path / "restored") as site:
+        assert everything(site) == (rows, {digest: content for digest, content in files.items() if digest != lost})

@@ -17,28 +17,37 @@ _ROWS_AT_ONCE = {"answers": 16}
 """An answer can be megabytes. Other rows go by the thousand."""
 
 
-def copy_files(digests: Set[str], source: Store, target: Store, scratch: Path) -> None:
-    """Those that the target lacks, each checked against its hash. Footage in place is the archive's to copy."""
+def copy_files(digests: Set[str], source: Store, target: Store, scratch: Path) -> list[str]:
+    """Those that the target lacks, each checked against its hash. Footage in place is the archive's to copy.
 
-    def copy(digest: str) -> None:
+    Returns what is wrong with any that could not be copied.
+    """
+
+    def copy(digest: str) -> str | None:
         with temporary(scratch) as draft:
             try:
                 source.copy(digest, draft)
             except FileNotFoundError:
-                raise InputError(f"the stored file {digest} is missing; put it back from a backup") from None
+                return f"{digest} is missing"
             if not draft.is_symlink() and file_sha256(draft) != digest:
-                raise InputError(f"the stored file {digest} is damaged; replace it with the file from another backup")
+                return f"{digest} is damaged"
             target.adopt(draft, digest)
+        return None
 
-    for batch in batches(digests - set(target)):
-        together(copy, batch, at_once=4)
+    return [fault for batch in batches(digests - set(target)) for fault in together(copy, batch, at_once=4) if fault]
 
 
-def fill_place(place: Place, digests: Set[str], source: Store, scratch: Path) -> None:
-    """Copy files into a place that is empty, but for what an interrupted run has put there."""
+def fill_place(place: Place, digests: Set[str], source: Store, scratch: Path) -> list[str]:
+    """As `copy_files`, into a place that is empty but for what an interrupted run has put there."""
     if place.read_mark() or any(digest not in digests for digest in place.files):
         raise InputError(f"{place.name} holds the files of another deployment; name an empty place")
-    copy_files(digests, source, place.files, scratch)
+    return copy_files(digests, source, place.files, scratch)
+
+
+def require_whole(faults: list[str], outcome: str) -> None:
+    if faults:
+        named = f"{', '.join(sorted(faults)[:5])}{f' and {len(faults) - 5:,} more' * (len(faults) > 5)}"
+        raise InputError(f"{outcome}: the stored file {named}; upload it again, or take it from another backup")
 
 
 def is_empty(db: sa.Connection) -> bool:

@@ -72,13 +72,17 @@ def pair(database: Database, place: Place) -> None:
                 )
             if 2 * sum(together(place.files.has, sample)) < len(sample):
                 raise InputError(f"the database's files are not in {place.name}; check --data and --storage")
-            with database.write() as db:
-                note(db, MARK, mark := secrets.token_hex(16))
-            place.write_mark(mark)
+            mark_as_its_own(database, place)
         if (notes.get(PLACE), notes.get(HOME)) != (place.name, home):
             with database.write() as db:
                 note(db, PLACE, place.name)
                 note(db, HOME, home)
+
+
+def mark_as_its_own(database: Database, place: Place) -> None:
+    with database.write() as db:
+        note(db, MARK, mark := secrets.token_hex(16))
+    place.write_mark(mark)
 
 
 def take_over(database: Database, place: Place) -> None:
