@@ -11,13 +11,16 @@ from hypothesis import strategies as st
 import wild
 from browsing import scanned
 from footage import random_model, write_clip
+from lab import answer
 from processes import run
 from wild_server.review.bouts import Signed, found_bouts, lay_over, wilson
 from wild_server.review.views import extremes
 from wild_shared.files import sha256
 from wild_shared.labels import EMPTY, PRESENT, UNKNOWN
 from wild_shared.protocol.labelling import Drawing
+from wild_shared.protocol.orders import MODEL_FILE, Delivery
 from wild_shared.protocol.review import BEHAVIOURS, Mark
+from wild_shared.protocol.work import Outcome, Report
 from wild_shared.season.recordings import EventRow
 from wild_shared.video.index import index_video
 from wild_shared.video.reader import read_pictures
@@ -183,3 +186,59 @@ def test_uploaded_results_keep_their_bytes_and_blind_checks_count_mistakes(api, 
     video = {"name": "other.mp4", "sha256": researcher.upload(api.clip(size=(320, 240))), "scan": scan}
     researcher.ok("POST", "/scans", json={"model": sha256(nest_model.read_bytes()), "videos": [video]})
     assert "another video" in researcher.ok("GET", "/jobs/2/videos")[0]["problem"]
+
+
+def test_corrections_follow_footage_that_is_moved_in_its_archive(api, tmp_path):
+    api.site.archives, researcher = [tmp_path / "archive"], api.account("researcher")
+    clip, model = write_clip(tmp_path / "archive/old/a.mp4"), researcher.upload(random_model().to_bytes())
+
+    def scan(folder):
+        videos = researcher.ok("POST", "/archives/videos", json={"paths": [str(folder)]})["videos"]
+        researcher.ok("POST", "/jobs", json={"model": model, "videos": videos})
+        house = api.account("house")
+        house.report(*map(answer, house.claim(8).assignments))
+
+    scan(clip.parent)
+    researcher.ok("POST", "/reviews/1/corrections", json=mark(0, 59, "brooding"))
+    scan(clip.parent.rename(tmp_path / "archive/new"))
+    review = researcher.ok("GET", "/reviews/2")
+
+    assert [bout["behaviour"] for bout in review["bouts"]] == ["brooding"]
+    assert researcher.ok("POST", "/reports", json={"jobs": [2]}).splitlines()[1].endswith(b",1")
+    assert researcher.ok("GET", "/jobs/2/queue")["left"] == 0
+    assert not researcher.ok("DELETE", f"/reviews/2/corrections/{review['last_correction']}")["last_correction"]
+
+
+def test_a_video_that_is_uploaded_again_in_its_folder_moves_there(api):
+    researcher = api.account("researcher")
+    entry = {"sha256": researcher.upload(api.clip())}
+    names = [
+        researcher.ok("POST", "/library", json=entry | {"name": n})["name"] for n in ("a.mp4", "east/a.mp4", "b.mp4")
+    ]
+
+    assert names == ["a.mp4", "east/a.mp4", "east/a.mp4"]
+
+
+def test_a_cancelled_job_does_not_hide_a_finished_one_in_a_report(api):
+    researcher, clip = api.account("researcher"), api.clip()
+    scanned(api, researcher, clip)
+    finished = researcher.ok("POST", "/reports", json={"jobs": [1]})
+    researcher.ok("POST", f"/jobs/{researcher.submit(clip, name='again')['id']}/cancel")
+
+    assert researcher.ok("POST", "/reports", json={"jobs": [1, 2]}) == finished
+
+
+def test_training_again_brings_back_a_model_that_was_taken_out_of_the_library(api):
+    researcher, house, model = api.account("researcher"), api.account("house"), random_model(1).to_bytes()
+    researcher.ok("POST", "/library", json={"name": "a.mp4", "sha256": researcher.upload(api.clip())})
+    drawing = {"boxes": [{"frame": 0, "box": (0, 0, 40, 40)}]}
+    researcher.ok("PUT", "/library/1/drawing", json={"revision": 0, "drawing": drawing})
+    researcher.ok("POST", "/trainings", json={"videos": [1]})
+    (held,) = house.claim().assignments
+    house.ok("PUT", f"/work/attempts/{held.attempt}/files/{sha256(model)}", content=model)
+    result = Delivery(files={MODEL_FILE: sha256(model)}).model_dump_json().encode()
+    house.report(Report(attempt=held.attempt, outcome=Outcome.ANSWERED, result=result))
+    researcher.ok("DELETE", "/library/2")
+
+    assert researcher.ok("POST", "/trainings", json={"videos": [1]})["id"] == 1
+    assert [entry["sha256"] for entry in researcher.ok("GET", "/library", params={"shelf": "model"})] == [sha256(model)]

@@ -5,6 +5,7 @@ import sqlalchemy as sa
 from wild_server.footage.indexes import ensure_index
 from wild_server.jobs.access import visible_job
 from wild_server.jobs.creation import made_before, request_key
+from wild_server.library.shelving import shelve_trained
 from wild_server.people.log import record
 from wild_server.people.tokens import Caller
 from wild_server.refusals import Refused
@@ -12,7 +13,7 @@ from wild_server.site import Site
 from wild_server.storage.tables import NEVER_MERGED, job_videos, jobs, outputs, units
 from wild_server.storage.uploads import require_held
 from wild_shared.protocol.jobs import Audience, JobState, Replication, UnitState
-from wild_shared.protocol.orders import Order
+from wild_shared.protocol.orders import MODEL_FILE, Order
 from wild_shared.results.features import ARITHMETIC
 
 
@@ -21,6 +22,8 @@ def create_order(site: Site, caller: Caller, order: Order) -> int:
     frames = order.count_frames([ensure_index(site, caller.id, video.sha256) for video in order.footage()])
     with site.announcing() as db:
         if known := made_before(db, caller, order):
+            if model := delivered_files(db, known).get(MODEL_FILE):
+                shelve_trained(db, known, model)  # it may have been taken out of the library
             return known
         size = sum(require_held(db, caller.id, digest) for digest in order.inputs())
         totals = {"units": 1, "frames": frames}

@@ -11,6 +11,7 @@ from wild_server.site import Site
 from wild_server.storage.catalogue import batches
 from wild_server.storage.database import Row
 from wild_server.storage.tables import NEVER_MERGED, job_videos, outputs
+from wild_shared.protocol.jobs import JobState
 from wild_shared.protocol.seasons import ReportRequest
 from wild_shared.results.outputs import RECORD_FILE
 from wild_shared.season.page import render_page
@@ -62,14 +63,15 @@ def _read_recordings(site: Site, videos: list[Row]) -> list[Recording]:
 
 
 def _videos(site: Site, caller: Caller, jobs: tuple[int, ...]) -> list[Row]:
-    """The oldest job's first."""
-    videos, count = [], 0
+    """Those of cancelled jobs first, and otherwise the oldest job's."""
+    videos = []
     with site.database.read() as db:
-        for job in sorted(set(jobs)):
-            if (count := count + visible_job(db, caller, job).videos) > MOST_VIDEOS:
-                raise Refused("too_large", f"the jobs have over {MOST_VIDEOS:,} videos; report on fewer at a time")
-            for video in db.execute(sa.select(job_videos).where(job_videos.c.job_id == job)):
+        rows = [visible_job(db, caller, job) for job in set(jobs)]
+        if sum(job.videos for job in rows) > MOST_VIDEOS:
+            raise Refused("too_large", f"the jobs have over {MOST_VIDEOS:,} videos; report on fewer at a time")
+        for job in sorted(rows, key=lambda job: (job.state is not JobState.CANCELLED, job.id)):
+            for video in db.execute(sa.select(job_videos).where(job_videos.c.job_id == job.id)):
                 if video.merged == NEVER_MERGED:
-                    raise Refused("conflict", f"job {job} is not a scan; leave it out")
+                    raise Refused("conflict", f"job {job.id} is not a scan; leave it out")
                 videos.append(video)
     return videos

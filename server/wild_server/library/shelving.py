@@ -12,15 +12,18 @@ from wild_shared.protocol.labelling import NewEntry, Shelf
 
 
 def shelve(db: sa.Connection, now: float, account: int, new: NewEntry, video: Video | None = None) -> int:
-    """A file is there once, under the name that it first had. A name that is taken gets a number."""
-    own = sa.select(entries.c.id).where(entries.c.account_id == account)
-    if known := db.scalar(own.where(entries.c.sha256 == new.sha256)):
-        return int(known)
-    if held_size(db, account, new.sha256) is None:
-        db.execute(holdings.insert().values(account_id=account, sha256=new.sha256, touched=now))
+    """A file is there once. It keeps its name unless a later one adds its folders. A taken name gets a number."""
+    own = sa.select(entries.c.id, entries.c.name).where(entries.c.account_id == account)
     ending = PurePosixPath(new.name).suffix
     names = (f"{new.name.removesuffix(ending)} ({n}){ending}" if n > 1 else new.name for n in count(1))
-    name = next(name for name in names if not db.scalar(own.where(entries.c.name == name)))
+    free = (name for name in names if not db.scalar(own.where(entries.c.name == name)))
+    if known := db.execute(own.where(entries.c.sha256 == new.sha256)).first():
+        if new.name.endswith(f"/{known.name}"):
+            db.execute(entries.update().where(entries.c.id == known.id).values(name=next(free)))
+        return int(known.id)
+    if held_size(db, account, new.sha256) is None:
+        db.execute(holdings.insert().values(account_id=account, sha256=new.sha256, touched=now))
+    name = next(free)
     values = new.model_dump() | (video.model_dump() if video else {}) | {"name": name, "drawing": {}, "created": now}
     return int(db.execute(entries.insert().values(account_id=account, **values).returning(entries.c.id)).scalar_one())
 

@@ -17,15 +17,18 @@ from wild_server.review.subjects import SUBJECTS, index_of, subject
 from wild_server.site import Site
 from wild_server.storage.catalogue import batches
 from wild_server.storage.database import Row
-from wild_server.storage.tables import corrections, entries, job_videos, jobs
+from wild_server.storage.tables import corrections, entries, job_videos, jobs, videos
 from wild_shared.protocol.labelling import NewEntry
 from wild_shared.protocol.review import BEHAVIOURS, Bout, Correction, Mark
 from wild_shared.season.recordings import Recording, State
 
 _RECENT = 2000
 """The corrections in which the lab's own behaviours are looked for."""
+_SHELVED = videos.alias("shelved")
+"""Videos with one index are the same footage. A file in an archive gets another name when it is moved or touched."""
 _CORRECTED = sa.exists().where(
-    entries.c.sha256 == job_videos.c.video_file,
+    _SHELVED.c.index_file == videos.c.index_file,
+    entries.c.sha256 == _SHELVED.c.sha256,
     entries.c.account_id == jobs.c.owner_id,
     corrections.c.entry_id == entries.c.id,
 )
@@ -52,34 +55,38 @@ def correct(site: Site, caller: Caller, video: int, correction: Correction) -> N
 
 
 def take_back(site: Site, caller: Caller, video: int, correction: int) -> None:
-    with writing_on(site, caller, video, 0) as (db, entry):
-        own = corrections.c.entry_id == entry
-        if not db.execute(corrections.delete().where(own, corrections.c.id == correction)).rowcount:
+    with writing_on(site, caller, video, 0) as (db, _):
+        row, chosen = subject(db, caller, video), corrections.c.id == correction
+        if not db.execute(_corrections_by(row.owner_id).where(videos.c.sha256 == row.video_file, chosen)).first():
             raise Refused("not_found", f"the video has no correction {correction}; load its review again")
+        db.execute(corrections.delete().where(chosen))
 
 
 def _corrections_by(owner: int) -> "sa.Select[Row]":
-    return sa.select(corrections, entries.c.sha256).join(entries).where(entries.c.account_id == owner)
+    """Once for each stored video, named in `sha256`, that holds their footage."""
+    shelved = corrections.join(entries).join(_SHELVED, _SHELVED.c.sha256 == entries.c.sha256)
+    alike = shelved.join(videos, videos.c.index_file == _SHELVED.c.index_file)
+    return sa.select(corrections, videos.c.sha256).select_from(alike).where(entries.c.account_id == owner)
 
 
 def marks_of(db: sa.Connection, owner: int, digests: Iterable[str]) -> dict[str, list[Signed]]:
     """Oldest first, for each of the videos that has any."""
     marks: dict[str, list[Signed]] = defaultdict(list)
     for batch in batches(set(digests)):
-        for row in db.execute(_corrections_by(owner).where(entries.c.sha256.in_(batch)).order_by(corrections.c.id + 0)):
+        for row in db.execute(_corrections_by(owner).where(videos.c.sha256.in_(batch)).order_by(corrections.c.id + 0)):
             marks[row.sha256] += [Signed(Mark(**mark), row.reviewer) for mark in row.marks]
     return dict(marks)
 
 
 def editions_of(db: sa.Connection, owner: int) -> dict[str, tuple[int, int]]:
     """For each video that has corrections, a value that changes whenever they do."""
-    counted = sa.select(entries.c.sha256, sa.func.count(), sa.func.max(corrections.c.id)).join(corrections)
-    rows = db.execute(counted.where(entries.c.account_id == owner).group_by(entries.c.sha256))
+    counted = _corrections_by(owner).with_only_columns(videos.c.sha256, sa.func.count(), sa.func.max(corrections.c.id))
+    rows = db.execute(counted.group_by(videos.c.sha256))
     return {digest: (count, last) for digest, count, last in rows}
 
 
 def last_correction(db: sa.Connection, video: Row) -> int | None:
-    newest = _corrections_by(video.owner_id).where(entries.c.sha256 == video.video_file)
+    newest = _corrections_by(video.owner_id).where(videos.c.sha256 == video.video_file)
     number: int | None = db.scalar(newest.order_by(-corrections.c.id).limit(1))
     return number
 
@@ -97,10 +104,10 @@ def corrected_videos(db: sa.Connection, caller: Caller, job: int) -> list[int]:
     return list(db.scalars(query.order_by(job_videos.c.id)))
 
 
-def reviewed_videos(site: Site, db: sa.Connection, videos: list[int]) -> dict[int, list[Bout]]:
+def reviewed_videos(site: Site, db: sa.Connection, video_ids: list[int]) -> dict[int, list[Bout]]:
     """What people have said of some jobs' videos, for those of which they have said anything."""
     reviewed = {}
-    for row in db.execute(SUBJECTS.where(job_videos.c.id.in_(videos), _CORRECTED)).all():
+    for row in db.execute(SUBJECTS.where(job_videos.c.id.in_(video_ids), _CORRECTED)).all():
         marks = marks_of(db, row.owner_id, [row.video_file])[row.video_file]
         reviewed[row.id] = lay_over([], marks, index_of(site, row).times)
     return reviewed
