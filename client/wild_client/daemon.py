@@ -20,7 +20,7 @@ from wild_client.connection import Connection, Refused
 from wild_client.home import Activity, Home
 from wild_client.manners import Limits, is_unplugged, read_limits, reason_to_rest
 from wild_client.outbox import Outbox
-from wild_client.workbench import Workbench
+from wild_client.workbench import Unobtainable, Workbench
 from wild_kernels.engine import Engine
 from wild_shared import __version__
 from wild_shared.commands import explain
@@ -162,7 +162,7 @@ class Daemon:
             self._units, self._frames, self._failures = self._units + 1, self._frames + assignment.rows, 0
             self._troubles.reset()
         elif not isinstance(failure, Cancelled):
-            self._failures += 1
+            self._failures += not isinstance(failure, Unobtainable)
             if isinstance(failure, InputError):
                 log.warning("A unit could not be computed: %s", explain(failure))
             if not isinstance(failure, InputError) or self._failures > FREE_FAILURES:
@@ -229,7 +229,10 @@ class Daemon:
         bench.drop(work.drop)
         if bench is self._bench and not self._stopping.is_set():
             for assignment in work.assignments:
-                bench.take(assignment)
+                if self._resting:  # since the claim began to wait
+                    bench.release(assignment.attempt)
+                else:
+                    bench.take(assignment)
         if want and not work.drop:
             bench.sweep()
         self._idle_because = f"idle: {one_line(work.reason or 'no work is waiting')}"

@@ -32,6 +32,10 @@ NETWORKS_KEPT = 16
 CHECKPOINT_BYTES = 1 << 30
 
 
+class Unobtainable(InputError):
+    """The coordinator cannot supply the unit's footage, which says nothing about this machine."""
+
+
 @dataclass
 class _Task:
     assignment: Assignment
@@ -98,8 +102,11 @@ class Workbench:
     def release_all(self) -> None:
         """Give back what is unfinished, so that others need not wait for it."""
         for attempt in self.attempts:
-            self._outbox.put(Report(attempt=attempt, outcome=Outcome.RELEASED, result=None))
-            self.drop([attempt])
+            self.release(attempt)
+
+    def release(self, attempt: str) -> None:
+        self._outbox.put(Report(attempt=attempt, outcome=Outcome.RELEASED, result=None))
+        self.drop([attempt])
 
     def sweep(self) -> None:
         """Remove what an earlier run left of attempts that are no longer held, and inputs that are no longer recent."""
@@ -202,7 +209,7 @@ class Workbench:
             except Refused as refusal:
                 if refusal.code == "not_found":
                     break
-                raise InputError(str(refusal)) if refusal.code == "invalid" else refusal from None
+                raise Unobtainable(str(refusal)) if refusal.code == "invalid" else refusal from None
         raise Cancelled
 
     def _file(self, task: _Task, ending: str) -> Path:

@@ -49,14 +49,14 @@ def house_volunteer(site: Site, address: str) -> Iterator[None]:
 
 
 def _supervise(site: Site, address: str, stop: threading.Event) -> None:
-    token = grant_token(site, "house", Role.HOUSE, f"started by coordinator {_folder_name(site)}", replace=True)
+    label = f"started by coordinator {_folder_name(site)}"
     # It ends when its standard input closes, so it does not outlive a coordinator that is killed.
     command = [sys.executable, "-P", "-m", "wild_client", "run", "--data", str(site.folder / "house"), "--attached"]
     environment = {name: value for name, value in os.environ.items() if not name.startswith(_SECRETS)}
-    environment |= {"WILD_SERVER": address, "WILD_TOKEN": token}
     pause = 1
     while not stop.is_set():
-        started = time.monotonic()
+        started, token = time.monotonic(), grant_token(site, "house", Role.HOUSE, label, replace=True)
+        environment |= {"WILD_SERVER": address, "WILD_TOKEN": token}  # a new one, in case the last was revoked
         with (
             _logged() as output,
             subprocess.Popen(

@@ -12,6 +12,7 @@ from wild_client.connection import Connection, Refused
 from wild_client.home import Home
 from wild_kernels.engine import Engine
 from wild_shared.errors import Cancelled, DeviceError, VideoError
+from wild_shared.files import sha256
 
 
 @pytest.fixture
@@ -147,3 +148,27 @@ def test_a_suspended_account_ends_the_daemon_with_the_reason(api, home):
 
         with pytest.raises(Refused, match="suspended; ask"):
             ended.result()
+
+
+def test_lost_footage_fails_its_units_without_a_rest_and_can_be_sent_again(api, home, researcher):
+    api.site.files.remove(sha256(clip := api.clip(count=200)))
+    with running(api, home):
+        until(lambda: researcher.ok("GET", "/jobs/1")["failed"] == 20)
+        assert "has lost the file" in researcher.ok("GET", "/jobs/1/units")[0]["attempts"][0]["error"]
+        researcher.upload(clip)
+        researcher.ok("POST", "/jobs/1/retry")
+
+        assert until(lambda: researcher.ok("GET", "/jobs/1")["validated"] == 20)
+
+
+def test_work_that_arrives_after_a_pause_is_given_back_unscanned(api, home, endless_scans, monkeypatch):
+    monkeypatch.setattr(daemon, "WAIT_S", 25)
+    researcher = api.account("researcher")
+    with running(api, home):
+        says(home, "no work is waiting")
+        home.pause_file.touch()
+        says(home, "paused")
+        researcher.submit(api.clip())
+        until(lambda: "released" in states(researcher))
+
+    assert not endless_scans

@@ -3,6 +3,7 @@ import json
 import shutil
 import threading
 import time
+from dataclasses import replace
 
 import av
 import cv2
@@ -21,6 +22,8 @@ from wild.scanning.request import Request
 from wild_kernels.engine import Engine
 from wild_shared.errors import InputError
 from wild_shared.protocol.jobs import JobVideo
+from wild_shared.results.outputs import SCAN_FILE, render_results
+from wild_shared.results.series import Series
 
 MODEL = random_model(2)
 
@@ -240,3 +243,18 @@ def test_a_mask_that_hides_the_nest_is_refused(tmp_path):
     clip, nest = write_clip(tmp_path / "a.mp4", count=2), (10, 10, 30, 30)
     assert "hides the nest" in detect(clip, tmp_path / "out", nest=nest, masks=[(40, 0, 50, 20)])[0].error
     assert not detect(clip, tmp_path / "out", nest=nest, masks=[(60, 0, 30, 20)])[0].error
+
+
+@pytest.mark.parametrize("revised", [False, True])
+def test_an_unfinished_job_replaces_whole_results_only_if_an_audit_doubted_them(tmp_path, revised):
+    (whole,) = detect(write_clip(tmp_path / "a.mp4"), tmp_path / "out")
+    before, scan = (
+        (whole.folder / "series.csv").read_bytes(),
+        Series.from_bytes((whole.folder / SCAN_FILE).read_bytes()),
+    )
+    blank = render_results("a.mp4", replace(scan, features=np.zeros_like(scan.features)), MODEL, wild.Analysis())[1]
+    video = JobVideo.model_construct(id=1, name="a.mp4", problem=None, units=1, validated=0, failed=0)
+
+    fetched = fetch_video(lambda _, to: to.write_bytes(blank[to.name]), video, tmp_path / "out", None, revised=revised)
+
+    assert fetched.error and (whole.folder / "series.csv").read_bytes() == (blank["series.csv"] if revised else before)

@@ -5,11 +5,12 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from lab import Lab
+from lab import Lab, answer
 from wild_server.site import Site
 from wild_server.storage.catalogue import UNUSED_UPLOAD_S, collect, drafted, removal_lock
 from wild_server.storage.tables import metadata
 from wild_shared.errors import InputError
+from wild_shared.files import sha256
 
 
 def test_the_migrations_give_the_declared_schema(lab):
@@ -109,3 +110,15 @@ def test_strays_and_stale_uploads_are_collected_but_not_during_a_backup(lab):
     collect(lab.site)
 
     assert set(lab.site.files) == used
+
+
+def test_retrying_merges_a_lost_result_file_again(api):
+    researcher, house = api.account("researcher"), api.account("house")
+    researcher.submit(api.clip())
+    house.report(*map(answer, house.claim(8).assignments))
+    events = researcher.ok("GET", path := "/jobs/1/videos/1/events.csv")
+    api.site.files.remove(sha256(events))
+
+    researcher.ok("POST", "/jobs/1/retry")
+
+    assert researcher.ok("GET", path) == events

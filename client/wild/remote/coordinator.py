@@ -165,12 +165,12 @@ class Coordinator:
             self._patiently(lambda: self._connection.download(f"/jobs/{job}/videos/{path}", target))
 
         def fetch(video: JobVideo) -> Outcome:
-            outcome = fetch_video(download, video, Path(output), paths.get(video.name))
+            outcome = fetch_video(download, video, Path(output), paths.get(video.name), revised=revised)
             bar.advance()
             return replace(outcome, notes=[*outcome.notes, _CORRECTED]) if video.id in corrected else outcome
 
         videos = [video for video in self.videos(job) if names is None or video.name in names]
-        corrected: set[int] = set()
+        corrected, revised = set[int](), self.job(job).changed is not None
         with suppress(Refused):  # by an older coordinator
             corrected = self._call("GET", f"/jobs/{job}/corrected", set[int])
         with progress_bar("Fetching", len(videos), show=progress) as bar:

@@ -15,8 +15,10 @@ from wild_shared.results.outputs import RECORD_FILE, RESULT_FILES, SCAN_FILE
 from wild_shared.results.series import Series
 
 
-def fetch_video(download: Callable[[str, Path], None], video: JobVideo, output: Path, source: Path | None) -> Outcome:
-    """`source` is the footage on this machine, if it is known."""
+def fetch_video(
+    download: Callable[[str, Path], None], video: JobVideo, output: Path, source: Path | None, *, revised: bool = False
+) -> Outcome:
+    """`source` is the footage on this machine, if it is known. `revised` says that earlier downloads may be wrong."""
     folder = ResultFolder(output / video.name, source)
     try:
         if video.problem:
@@ -30,6 +32,8 @@ def fetch_video(download: Callable[[str, Path], None], video: JobVideo, output: 
         series = Series.from_bytes(contents[SCAN_FILE])
         if video.validated == video.units and not series.features["decoded"].any():
             raise InputError("no frame of the file can be decoded; copy it from the camera again")
+        if (shortfall := _shortfall(video)) and not revised and _is_fuller(folder.stored_series(), series):
+            raise InputError(f"{shortfall}, so the fuller results in {folder.path} were kept")
         folder.claim(series.scan)
         (folder.path / RECORD_FILE).unlink(missing_ok=True)
         for name, content in contents.items():
@@ -38,6 +42,10 @@ def fetch_video(download: Callable[[str, Path], None], video: JobVideo, output: 
     except (InputError, OSError, Refused) as error:
         return Outcome(video.name, source, error=explain(error))
     return Outcome(video.name, source, folder.path, notes, _shortfall(video), events_csv=events)
+
+
+def _is_fuller(stored: Series | None, fetched: Series) -> bool:
+    return stored is not None and bool(stored.features["decoded"].mean() > fetched.features["decoded"].mean())
 
 
 def _shortfall(video: JobVideo) -> str | None:

@@ -57,7 +57,7 @@ class ResultFolder:
 
     def unchanged_series(self, question: str) -> Series | None:
         """The stored series, if the folder `answers` the question."""
-        return self._stored_series() if self.answers(question) else None
+        return self.stored_series() if self.answers(question) else None
 
     def claim(self, scan: Scan) -> Series | None:
         """Take the folder for `scan`, clearing away results of any other. Returns its series if that is here whole.
@@ -69,7 +69,7 @@ class ResultFolder:
             return None
         if self.path.is_file():
             raise InputError(f"{self.path} is a file, so the results cannot go there; choose another -o folder")
-        stored, owner = self._stored_series(), recorded_source(self.path)
+        stored, owner = self.stored_series(), recorded_source(self.path)
         own = self.source is not None and owner == self.source
         if stored and not own and stored.scan.footage != scan.footage:
             whose = owner or "other footage"
@@ -104,7 +104,7 @@ class ResultFolder:
         status = self._status
         return {"path": str(self.source), "size": status.st_size, "modified": status.st_mtime_ns, "question": question}
 
-    def _stored_series(self) -> Series | None:
+    def stored_series(self) -> Series | None:
         with suppress(OSError, ResultError):
             return Series.from_bytes((self.path / SCAN_FILE).read_bytes())
         return None

@@ -39,7 +39,7 @@ def as_refused(error: Exception) -> Refused:
         return Refused("invalid", f"{'.'.join(map(str, problem['loc']))[:200]}: {problem['msg']}")
     if isinstance(error, DataError):  # PostgreSQL is stricter than SQLite
         return Refused("invalid", f"a value cannot be stored ({fault_of(error)}); check the request's text and numbers")
-    log.error("storage failed", extra={"cause": fault_of(error)})
+    log.error("storage failed", extra={"cause": fault_of(error), "file": getattr(error, "filename", None)})
     # The cause may name hosts and accounts, and anyone may be asking.
     reason = "the coordinator's storage failed (its log says why); nothing was recorded, so try again"
     return Refused("unavailable", reason)

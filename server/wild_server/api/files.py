@@ -24,9 +24,9 @@ Size = Annotated[int | None, Query(ge=0, le=2**53, description="Of the whole fil
 
 
 @router.get("/files/{sha256}")
-def read_upload(site: Here, caller: Researcher, sha256: Digest) -> Upload:
+async def read_upload(site: Here, caller: Researcher, sha256: Digest) -> Upload:
     """How much of a file the caller has sent. What others have sent is not revealed."""
-    return upload_state(site, caller.id, sha256)
+    return await UPLOADS.run(upload_state, site, caller.id, sha256)
 
 
 @router.put("/files/{sha256}", openapi_extra=RAW_BODY)

@@ -74,7 +74,7 @@ def cancel_job(site: Here, caller: Researcher, job: Id) -> Job:
 
 @router.post("/{job}/retry")
 def retry_job(site: Here, caller: Researcher, job: Id) -> Job:
-    """Ask anew for the units that met errors."""
+    """Ask anew for the units that met errors, and merge anew any result file that the store has lost."""
     control.retry_job(site, caller, job)
     return describe(site, caller, job)
 

@@ -25,9 +25,16 @@ SLOWEST_BYTES_PER_S = 5 << 20
 
 def parse(site: Site, digest: str, output: Path, cut: Cut | None = None, stills: Stills | None = None) -> Draft:
     """Index, cut or decode a stored video in the sandbox. Raises VideoError."""
-    with site.files.pinned(digest) as video:
-        require_in_place(site, video)
-        return parse_file(site, video, output, cut, stills)
+    try:
+        with site.files.pinned(digest) as video:
+            require_in_place(site, video)
+            return parse_file(site, video, output, cut, stills)
+    except FileNotFoundError:
+        if site.files.has(digest):
+            raise
+        raise VideoError(
+            f"the coordinator has lost the file {digest}; upload it again, then use `wild retry`"
+        ) from None
 
 
 def parse_file(site: Site, video: Path, output: Path, cut: Cut | None = None, stills: Stills | None = None) -> Draft:

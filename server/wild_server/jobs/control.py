@@ -4,6 +4,7 @@ import sqlalchemy as sa
 
 from wild_server.footage.slicing import remove_idle_slices
 from wild_server.jobs.access import owned_job, visible_job
+from wild_server.jobs.results import forget_lost_results
 from wild_server.people.accounts import require_account
 from wild_server.people.log import record
 from wild_server.people.tokens import Caller
@@ -34,7 +35,10 @@ def cancel_job(site: Site, caller: Caller, job: int) -> None:
 
 
 def retry_job(site: Site, caller: Caller, job: int) -> None:
-    """Ask anew for the units that failed, and for those that errors have left with nobody to ask."""
+    """Ask anew for the units that failed, and for those that errors have left with nobody to ask.
+
+    Result files that the store has lost are merged again.
+    """
     with site.announcing() as db:
         if owned_job(db, caller, job).state is JobState.CANCELLED:
             raise Refused("conflict", f"job {job} was cancelled; submit it again")
@@ -50,6 +54,7 @@ def retry_job(site: Site, caller: Caller, job: int) -> None:
             db.execute(earlier.where(attempts.c.verdict == Verdict.PENDING).values(verdict=Verdict.UNDECIDED))
         settle(site, db, unit_ids)
         record(db, site.now(), caller.name, "retried", f"{len(unit_ids)} units of job {job}")
+    forget_lost_results(site, job)
 
 
 def prioritise_job(site: Site, caller: Caller, job: int, priority: int) -> None:

@@ -89,6 +89,17 @@ def merge_videos(site: Site, video_ids: Iterable[int]) -> None:
             _commit(site, waiting)
 
 
+def forget_lost_results(site: Site, job: int) -> None:
+    """Videos of which the store lacks a result file become due for merging."""
+    merged = (job_videos.c.job_id == job, job_videos.c.units > 0, job_videos.c.merged == job_videos.c.revision)
+    with site.database.read() as db:
+        rows = db.execute(sa.select(outputs).join(job_videos).where(*merged)).all()
+    kept = site.files.each(site.files.has, [row.file for row in rows])
+    for lost in batches({row.job_video_id for row, there in zip(rows, kept, strict=True) if not there}):
+        with site.database.write() as db:
+            db.execute(job_videos.update().where(job_videos.c.id.in_(lost)).values(revision=job_videos.c.revision + 1))
+
+
 def replace_outputs(db: sa.Connection, files: Mapping[int, Mapping[str, Stored]]) -> None:
     """`files` holds each video's, by name."""
     enter_all(db, (stored for named in files.values() for stored in named.values()))
