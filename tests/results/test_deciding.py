@@ -154,7 +154,7 @@ def test_a_bird_in_an_untrained_view_is_found_but_less_surely(nest_model, tmp_pa
 
 def test_a_real_empty_chamber_that_slightly_resembles_the_feeder_is_unknown(tmp_path):
     video, boxes, presence = (real("detect", "feeder_a", name) for name in ("video.mp4", "boxes.csv", "presence.csv"))
-    model = wild.train(video, boxes=boxes, presence=presence, epochs=2)
+    model = wild.train(video, boxes=boxes, presence=presence)
 
     outcome = wild.detect(real("formats", "wmv3_empty_chamber.wmv"), model, tmp_path).outcomes[0]
 
@@ -166,6 +166,12 @@ def test_a_misted_lens_never_makes_a_sitting_bird_absent(watch):
         return (cv2.GaussianBlur(picture, (0, 0), 14) * 0.6 + 70).astype(np.uint8)
 
     assert "absent" not in [kind for kind, _, _ in story(watch(STAY, during(4, 12, mist)))]
+
+
+def test_glare_that_leaves_the_bird_visible_costs_no_frame_of_its_visit(watch):
+    script = [("away", 3), ("returns", 1), ("sits", 4), ("leaves", 1), ("away", 3)]
+    outcome = watch(script, lambda picture, _: cv2.convertScaleAbs(picture, alpha=0.8, beta=45))
+    assert [kind for kind, _, _ in story(outcome)] == ["absent", "present", "absent"]
 
 
 def test_the_same_view_at_another_resolution_is_unknown_until_the_scale_fits(nest_model, tmp_path):

@@ -106,10 +106,8 @@ def _infer(
     earlier = course.earlier.calibration if course.earlier else None
     known_below = earlier.threshold if earlier and not earlier.blind_spot else -np.inf
     for number, (seat, unlabelled, vacancies) in changed.items():
-        video, scores = (
-            course.videos[number],
-            dict(zip(unlabelled, frame_scores(engine, scout, unlabelled), strict=True)),
-        )
+        video = course.videos[number]
+        scores = dict(zip(unlabelled, frame_scores(engine, scout, unlabelled), strict=True))
         bar = LIKE_THE_BOXES * np.median(frame_scores(engine, scout, blind[number]))
         empty = empty_scenes(vacancies, np.array([scores[each.scene] < bar for each in vacancies]), video.index.times)
         if empty and np.median([scores[scene] for scene in empty]) > known_below:

@@ -23,12 +23,13 @@ def notes(series: Series, decision: Decision, calibration: Calibration) -> list[
     if not series.scan.timed:
         found.append("the file has no timestamps, so times are left empty; give its rate with --frame-rate")
     if decision.fitting_scale:
-        cause = "the model was trained on this view at another resolution, so every frame is unknown"
+        effect = "the animal may be missed" if decision.known.any() else "every frame is unknown"
+        cause = f"the model was trained on this view at another size, so {effect}"
         found.append(f"{cause}; scan such files with --scale {decision.fitting_scale:.3g}")
     if series.scan.settings.stride > WINDOW:
         found.append(f"a stride over {WINDOW} leaves gaps between the windows, in which an animal is missed")
     if decision.dim.any():
-        share = f"{decision.dim.sum()} of {count} frames are too dark, foggy or covered to judge, and are unknown"
+        share = f"{decision.dim.sum()} of {count} frames are too dark, hazy or covered to judge, and are unknown"
         found.append(f"{share}; if you can judge them, {_advice(series, decision.dim)}")
     if decision.strange.any():
         share = f"{decision.strange.sum()} of {count} frames show a view that the model does not know, and are unknown"

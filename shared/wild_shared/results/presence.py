@@ -42,7 +42,7 @@ class Decision:
     familiar: bool
     """Some view in the file is like one that the model was trained on."""
     fitting_scale: float | None
-    """Set if that view is at another resolution. The animal then has another size, and nothing is known."""
+    """Set if that view is at another resolution. Unless the scale was asked for, nothing is then known."""
 
 
 def decide(series: Series, calibration: Calibration, analysis: Analysis) -> Decision:
@@ -54,19 +54,20 @@ def decide(series: Series, calibration: Calibration, analysis: Analysis) -> Deci
     nested = _on_nest(regions, analysis.nest, series.scan.settings.scale) if analysis.nest else regions["w"] > 0
 
     # A camera that has turned may still see the bird, but then the nest is no longer where it was drawn.
-    found = nested & (evidence == CLEAR)
-    plain = found & (scores >= (calibration.threshold + calibration.typical) / 2 * SCORE_UNIT)
+    plain = nested & (evidence == CLEAR) & (scores >= (calibration.threshold + calibration.typical) / 2 * SCORE_UNIT)
     strange, familiar = strange_views(
-        series, calibration, ~seeing.blind, plain.any(axis=1), found.any(axis=1), max(analysis.smooth_s, _GLIMPSE_S)
+        series, calibration, ~seeing.blind, plain.any(axis=1), max(analysis.smooth_s, _GLIMPSE_S)
     )
 
     def lasting(frames: Array) -> Array:
         return smooth(np.where(frames, CLEAR, -CLEAR), durations, analysis.smooth_s)
 
     # In poor light, finding the animal still counts and not finding it does not.
-    unseen = seeing.blind | strange | (seeing.dim & (evidence[:, 0] < CLEAR))
-    better = fitting_scale(series, calibration) if familiar and analysis.scale is None else None
-    unseen |= lasting(unseen) | (better is not None)
+    veiled = lasting(seeing.misted & (evidence[:, 0] <= 0))
+    unseen = seeing.blind | strange | veiled | (seeing.dim & (evidence[:, 0] < CLEAR))
+    better = fitting_scale(series, calibration) if familiar else None
+    misfit = better is not None and analysis.scale is None
+    unseen |= lasting(unseen) | misfit
     unsure = np.zeros_like(unseen)
     if calibration.blind_spot:
         unsure = ~unseen & lasting((evidence[:, 0] > 0) & could_be_the_place(series, calibration))
@@ -91,7 +92,7 @@ def decide(series: Series, calibration: Calibration, analysis: Analysis) -> Deci
         bouts.answer | glimpses.answer,
         judge(np.where(nested, evidence, -CLEAR).max(axis=1), bouts.answer) if analysis.nest else None,
         judge(np.where(apart, evidence, -CLEAR).max(axis=1), bouts.answer),
-        seeing.dim & (series.features["decoded"] > 0) & unseen & (better is None),
+        (seeing.dim | veiled) & (series.features["decoded"] > 0) & unseen & (not misfit),
         strange,
         unsure,
         familiar,

@@ -31,6 +31,8 @@ _RESTLESS = 0.15
 """As _STEADY, for the patch of ground that looks most like the animal: grass settles there, and chicks stir."""
 _REACH = 0.33
 """How high that patch's level may rise."""
+_LULL = 8
+"""Moments."""
 
 _STIRRING = 0.25
 """Of the animal's typical score: the most that its empty place's moves within a moment."""
@@ -81,8 +83,9 @@ def _fit(low: Array, high: Array, places: Array, near: float, calibration: Calib
 
     gap = max(float(np.quantile(high, 0.9, method="lower")), calibration.typical * SCORE_UNIT) - lowest
     restless = there & (high - low <= _RESTLESS * gap) & (levels <= lowest + _REACH * gap)
-    # Ground stirs before or after it is quiet. A lull with high scores on both sides is the animal, poorly seen.
-    quiet = steady & (levels <= lowest + margin)
-    spells = np.cumsum(~(restless | quiet))
-    ground = float(np.quantile(levels[(restless | quiet) & np.isin(spells, spells[quiet])], 0.9, method="lower"))
+    # A brief lull between high scores is the animal, poorly seen.
+    strong = np.flatnonzero(levels > lowest + _REACH * gap)
+    following = np.searchsorted(strong, np.arange(len(levels)))
+    restless &= np.diff(strong, prepend=-np.inf, append=np.inf)[following] > _LULL
+    ground = float(np.quantile(levels[restless | (steady & (levels <= lowest + margin))], 0.9, method="lower"))
     return max(min(ground + margin, lowest + 1.2 * max(margin, _REACH * gap)), own + _LOWEST * spread)

@@ -15,11 +15,13 @@ from wild_shared.results.smoothing import CLEAR
 _SAME_VIEW = 0.68
 _TRAINED_VIEW = 0.64
 _BEST_VIEW = 0.56
-"""Other scenes reach this too. It serves only for a file's likest view, and only if an animal is found in it."""
-_LEAST_CLARITY, _HAZY = 0.5, 0.7
+"""Other scenes reach this too. It serves only for a file's likest view, at the trained contrast."""
+_LIKE_CONTRAST = 1.4
+"""How many times more or less still counts as that contrast."""
+_LEAST_CLARITY, _HAZY = 0.35, 0.7
 """Shares of the training footage's clarity. Under the second, only a score like the trained ground's means empty."""
-_MOST_ZOOM = 1.4
-"""Training shows the network each animal up to this many times larger or smaller."""
+_MOST_ZOOM = 1.6
+"""Training shows the network each animal up to about this many times larger or smaller."""
 _LAG_S = 0.3
 """A change of view must be this sudden. Light that creeps across the scene is not one."""
 _SAMPLES = 8
@@ -34,6 +36,8 @@ class Sight:
     """So little contrast that an animal could be missed: dusk, fog, a smeared lens."""
     blind: Array
     """So little that whatever is found is noise."""
+    misted: Array
+    """Too unclear to be sure of an absence, though an animal that is found is found."""
 
 
 def sight(series: Series, calibration: Calibration) -> Sight:
@@ -43,7 +47,7 @@ def sight(series: Series, calibration: Calibration) -> Sight:
     scores = series.features["regions"][:, 0]["score"].astype(np.int64)
     plainly_empty = scores < calibration.threshold * SCORE_UNIT - calibration.spread * CLEAR
     misted = clarity(series.features) < np.where(plainly_empty, _LEAST_CLARITY, _HAZY) * calibration.clarity
-    return Sight(dim=blind | misted | (contrast < needed), blind=blind)
+    return Sight(dim=blind | (contrast < needed), blind=blind, misted=misted)
 
 
 def clarity(features: Array) -> Array:
@@ -59,13 +63,12 @@ def fitting_scale(series: Series, calibration: Calibration) -> float | None:
 
 
 def strange_views(
-    series: Series, calibration: Calibration, lit: Array, plain: Array, found: Array, brief_s: float
+    series: Series, calibration: Calibration, lit: Array, animal: Array, brief_s: float
 ) -> tuple[Array, bool]:
     """The `lit` frames in which the camera looks somewhere else, and whether any view is one the model was trained on.
 
     The file is split where its picture changes all at once. A part is trusted if it resembles a trained view or a
-    trusted part, or if the animal is `plain` in it for `brief_s`; with a slight resemblance it need only be `found`.
-    Parts briefer than that are let pass.
+    trusted part, or if the `animal` is plainly seen in it for `brief_s`. Parts briefer than that are let pass.
     """
     strange = np.zeros(len(lit), bool)
     rows = np.flatnonzero(lit)
@@ -81,12 +84,13 @@ def strange_views(
     samples = layouts[starts[lasting, None] + np.arange(_SAMPLES) * (sizes[lasting, None] - 1) // (_SAMPLES - 1)]
 
     likeness = _likeness(samples, calibration) if calibration.views else (lengths == lengths.max())[lasting] * 1.0
-    plainly, at_all = (
-        (np.add.reduceat(durations * seen[rows], starts) >= np.minimum(brief_s, lengths / 2))[lasting]
-        for seen in (plain, found)
+    ratios = series.features["contrast"] / max(256 * calibration.contrast, 1)
+    seen, alike = (
+        (np.add.reduceat(durations * frames[rows], starts) >= np.minimum(brief_s, lengths / 2))[lasting]
+        for frames in (animal, (ratios > 1 / _LIKE_CONTRAST) & (ratios < _LIKE_CONTRAST))
     )
     familiar = likeness >= _TRAINED_VIEW
-    trusted = familiar | plainly | (at_all & (likeness == max(likeness.max(), _BEST_VIEW)))
+    trusted = familiar | seen | (alike & (likeness == max(likeness.max(), _BEST_VIEW)))
     anchors = samples[trusted].reshape(-1, layouts.shape[1])
     for anchor in anchors[:: len(anchors) // _MOST_ANCHORS + 1]:
         trusted |= (_agreement(samples, anchor) >= _SAME_VIEW).any(axis=1)
