@@ -18,7 +18,7 @@ UNKNOWN, EMPTY, PRESENT = -1, 0, 1
 _LEAST_INSIDE = 0.75
 """The share of a box that must lie in the picture. The rest is cut off."""
 _ANSWERS = {"1": PRESENT, "true": PRESENT, "yes": PRESENT, "0": EMPTY, "false": EMPTY, "no": EMPTY}
-_DENIALS = ("0", "false", "no", "n", "absent", "empty", "off", "unknown")
+_LIKE_PRESENT = ("animal", "bird", "in_view", "label", "occupied", "on_nest", "seen", "state", "status", "visible")
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,12 +83,11 @@ def _frame(row: Row, column: str, count: int) -> int:
 
 def _require_no_other_answers(header: list[str], rows: list[Row]) -> None:
     """Without a column `present` every row means present, which another column must not seem to deny."""
-    for column in () if "present" in header else set(header) - {"", "unnamed:_0", "start_frame", "end_frame", "video"}:
-        words = [row.cells.get(column, "").lower().removesuffix(".0") for row in rows]
-        numbered = any(word.isdecimal() and word not in _ANSWERS for word in words)
-        for row, word in zip(rows, words, strict=True):
-            if word in _DENIALS and not numbered:
-                raise row.error(f"{column} is {word!r}, but each row counts as present; add a `present` of 1 or 0")
+    for row in () if "present" in header else rows:
+        for column, cell in row.cells.items():
+            word = cell.lower().removesuffix(".0")
+            if word == "absent" or (column in _LIKE_PRESENT and word in ("0", "false", "no", "off", "empty")):
+                raise row.error(f"{column} is {cell!r}, but each row counts as present; add a `present` of 1 or 0")
 
 
 def _add_presence(presence: Array, rows: list[Row], *, partial: bool) -> None:

@@ -81,7 +81,7 @@ class Analysis(Options):
                 )
         if self.nest:
             x, y = self.nest.x + self.nest.w / 2, self.nest.y + self.nest.h / 2
-            reach = round((WINDOW + min(self.stride, WINDOW)) / 2 / settings.scale)
+            reach = round(WINDOW / 2 / settings.scale)
             for mask in self.masks:
                 if mask.x - reach < x < mask.x + mask.w + reach and mask.y - reach < y < mask.y + mask.h + reach:
                     raise InputError(

@@ -241,7 +241,7 @@ def test_a_file_that_grew_while_it_was_scanned_is_scanned_again(tmp_path, monkey
 
 def test_a_mask_that_hides_the_nest_is_refused(tmp_path):
     clip, nest = write_clip(tmp_path / "a.mp4", count=2), (10, 10, 30, 30)
-    assert "hides the nest" in detect(clip, tmp_path / "out", nest=nest, masks=[(40, 0, 50, 20)])[0].error
+    assert "hides the nest" in detect(clip, tmp_path / "out", nest=nest, masks=[(36, 0, 50, 20)])[0].error
     assert not detect(clip, tmp_path / "out", nest=nest, masks=[(60, 0, 30, 20)])[0].error
 
 

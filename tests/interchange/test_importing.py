@@ -199,9 +199,7 @@ def test_a_cameras_stills_are_not_frames_of_its_video(tmp_path, footage):
 
 @pytest.mark.parametrize("own", [[{"file": "A/still.jpg", "failure": "unreadable"}], []], ids=["failed", "unlisted"])
 def test_another_cameras_picture_of_the_same_name_gives_no_label(tmp_path, footage, own):
-    images = [
-        {"file": "A/two.mp4", "frames_processed": [0], "detections": []},
-        {"file": "C/still.jpg", "detections": []},
-    ]
+    images = [{"file": f"{camera}/two.mp4", "frames_processed": [0], "detections": []} for camera in "AC"]
+    images.append({"file": "C/still.jpg", "detections": []})
 
     assert list(imported(tmp_path, "megadetector", {"images": images + own}, footage / "A")) == ["A/two.mp4"]

@@ -123,6 +123,9 @@ def test_files_in_the_repeated_hour_are_placed_by_their_neighbours():
         ("2026-05-01 03.15.00 pm.mp4", None, {}, "15:15:00.000+02:00"),
         ("2026-05-01_03-15-00_PM_cam1.mp4", None, {}, "15:15:00.000+02:00"),
         ("20260501_031500_amsel.mp4", None, {}, "03:15:00.000+02:00"),
+        ("20260501_101500_PM3.mp4", None, {}, "10:15:00.000+02:00"),
+        ("20260501T101500Z-20260501T111500Z.mp4", None, {}, "12:15:00.000+02:00"),
+        ("2026-05-01/101500123.mp4", None, {}, "10:15:00.000+02:00"),
         ("PXL_20260501_101500123.mp4", None, {}, "10:15:00.000+02:00"),
         ("2026-05-01T10-15-00-0400.mp4", None, {}, "16:15:00.000+02:00"),
         ("20260501_101500-0400.mp4", None, {}, "10:15:00.000+02:00"),
@@ -183,6 +186,7 @@ def test_a_start_that_fits_no_file_and_footage_that_overlaps_are_named():
     clips = clip("a_20260501_100000.mp4", "#" * 60), clip("b_20260501_103000.mp4", "." * 60)
     notes = " ".join(report(*clips, starts={"c.mp4": "2026-05-01T10:15"}).notes)
     assert "fit no file, such as that of c.mp4" in notes
+    assert report(clip("a.mp4", "#"), starts={"cam2/a.mp4": "2026-05-01T10:15"}).files[0].start is None
     assert "0.50 h of the footage of nest overlaps" in notes
     assert "overlaps" not in " ".join(report(clips[0], clip("20260501_105955.mp4", "#")).notes)
 

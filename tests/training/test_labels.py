@@ -93,7 +93,7 @@ def test_a_table_that_cannot_be_used_is_refused_by_row_and_cause(read, boxes, pr
 
 def test_rows_that_another_column_calls_absent_are_not_taken_as_present(read):
     assert read(presence="start,end,presence\n0,4,0\n5,9,1").presence.tolist() == [0] * 5 + [1] * 5
-    assert read(presence=",start,end,chicks\n0,0,1,0\n1,5,9,3").presence.tolist() == [1, 1, 0, 0, 0] + [1] * 5
+    assert read(presence=",start,end,occluded\n0,0,1,0\n1,5,9,1").presence.tolist() == [1, 1, 0, 0, 0] + [1] * 5
     for table in ("kind,start_frame,end_frame\nabsent,0,4\npresent,5,9", "start,end,bird\n0,4,0\n5,9,1"):
         with pytest.raises(LabelError, match=r"row 2: .* add a `present`"):
             read(presence=table)

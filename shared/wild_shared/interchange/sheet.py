@@ -19,8 +19,7 @@ from wild_shared.tables import format_table
 from wild_shared.video.container import is_picture
 from wild_shared.video.index import VideoIndex, index_video
 
-_NUMBERED = re.compile(r"(.{0,255}?)[-_. ]?(?:frame|image|(?-i:img))?[-_. ]?(\d{1,9})", re.IGNORECASE)
-"""IMG_0005 is a camera's own picture, and no frame."""
+_NUMBERED = re.compile(r"(.{0,255}?)[-_. ]?(frame|image|img)?[-_. ]?(\d{1,9})", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -111,19 +110,15 @@ class Sheet:
         for name in given:
             if found := self._nearest(name):
                 claims.setdefault(found[1], []).append((found[0], name))
-        matched, spare = {}, {}
+        matched, foreign = {}, set[Parts]()
         for clip, rivals in claims.items():
             (depth, name), *others = sorted(rivals, reverse=True)
             if others and others[0][0] == depth:
                 raise LabelError(f"{name!r} and {others[0][1]!r} both fit {clip.source.name}; keep their folders")
-            matched[name], spare[name] = clip, depth - clip.source.name.count("/")
-        # Where some names share the footage's folder, one that lies in another is of another camera.
-        most = max(spare.values(), default=0)
-        matched = {
-            name: clip
-            for name, clip in matched.items()
-            if spare[name] == most or spare[name] + clip.source.name.count("/") == len(path_parts(name))
-        }
+            matched[name] = clip
+            foreign.update(path_parts(other)[:-1] for _, other in others)
+        # A folder that holds namesakes of the footage is another camera's, and so are its other files.
+        matched = {name: clip for name, clip in matched.items() if path_parts(name)[:-1] not in foreign}
         self.unmatched |= given - set(matched)
         return matched
 
@@ -136,9 +131,10 @@ class Sheet:
             *folders, last = path_parts(name) or ("",)
             if numbered := _NUMBERED.fullmatch(last.rpartition(".")[0] if is_picture(last) else last):
                 found = nearest("/".join([*folders, numbered[1]]))
-                clip = found[1] if found else self.videos[0] if len(self.videos) == 1 and not numbered[1] else None
+                bare = not numbered[1] and numbered[2] != "IMG"  # which is a camera's own picture
+                clip = found[1] if found else self.videos[0] if len(self.videos) == 1 and bare else None
                 if clip and not clip.is_picture and clip not in named:
-                    matched[name] = clip, int(numbered[2]) - self.choices.first_frame
+                    matched[name] = clip, int(numbered[3]) - self.choices.first_frame
                     self.unmatched.remove(name)
         if len(set(matched.values())) < len(matched):
             raise LabelError("several pictures name the same frame; begin each name with its video's, or import fewer")

@@ -14,9 +14,10 @@ _YEAR_FIRST = re.compile(
     r"""(?x) (?<!\d) (?P<Y>(?:19|20)\d\d) [-_.]? (?P<m>\d\d) [-_.]? (?P<d>\d\d)
     (?: (?P<iso>T) | [-_ ]? (?P<apart>/) [-_T ]? | [-_T ]{0,3})
     (?P<H>\d\d) [-_.:h]? (?P<M>\d\d) [-_.:m]? (?P<S>\d\d)
-    (?(apart) | (?:\d{6}|\d{2,3})?) (?!\d)  # a fraction of a second; other digits make it a counter
-    (?P<z> (?:Z|[-_ ]?UTC) (?![a-zA-Z]|[-+]\d) | \+\d\d:?\d\d(?!\d) | (?(iso) -(?:0\d|1[0-2]):?[03]0(?!\d) | (?!)))?
-    (?: [-_. ]? (?P<p>[AaPp][Mm]) (?![a-zA-Z]))?"""
+    (?(apart) (?:\d{3}){0,2} | (?:\d{2,9})?) (?!\d)  # a fraction of a second; other digits make it a counter
+    (?P<z> (?:Z | [-_ ]?UTC(?![ ]?[-+]\d)) (?![a-zA-Z]) | \+\d\d:?\d\d(?!\d)
+        | (?(iso) -(?:0\d|1[0-2]):?[03]0(?!\d) | (?!)))?
+    (?: [-_. ]? (?P<p>[AaPp][Mm]) (?![a-zA-Z\d]))?"""
 )
 _FIELDS = {
     **dict.fromkeys("ymdHIMS", r"\d\d"),

@@ -14,7 +14,7 @@ from wild_shared.errors import InputError
 from wild_shared.paths import path_parts
 from wild_shared.records import Record, first_problem
 from wild_shared.season import clocks
-from wild_shared.settings import MAX_FRAME_RATE, Analysis, Box, FrameRate, Masks
+from wild_shared.settings import MAX_FRAME_RATE, Analysis, Box, FrameRate, Masks, Scale
 from wild_shared.tables import Row, read_table
 
 _SYNONYMS = {
@@ -30,7 +30,7 @@ _SYNONYMS = {
 }
 _LAPSE_SMOOTH_S = 0.1
 """A time-lapse plays hours in seconds, so the usual smoothing would hide its bouts."""
-_NUMERIC = ("frame_rate", "frame_interval_s", "correction_s")
+_NUMERIC = ("scale", "frame_rate", "frame_interval_s", "correction_s")
 _BLANK = ("", "NA", "N/A", "n/a", "#N/A")
 _COMMENT = "# "
 """With its space, since a folder may be called #12."""
@@ -74,6 +74,7 @@ class Deployment(Record):
     model: Text | None = None
     mask: Masks = ()
     region: Box | None = None
+    scale: Scale | None = None
     frame_rate: FrameRate | None = None
     frame_interval_s: Interval | None = None
     zone: Zone | None = Field(None, description="Where the nest is: days and hours are counted in it.")
@@ -97,7 +98,7 @@ class Deployment(Record):
     def analysis(self, default: Analysis) -> Analysis:
         """The row's own settings in place of the command's."""
         own: dict[str, object] = {"masks": self.mask, "nest": self.region, "frame_rate": self.frame_rate}
-        own["smooth_s"] = self.frame_interval_s and min(default.smooth_s, _LAPSE_SMOOTH_S)
+        own |= {"scale": self.scale, "smooth_s": self.frame_interval_s and min(default.smooth_s, _LAPSE_SMOOTH_S)}
         return default.model_copy(update={name: value for name, value in own.items() if value})
 
 
@@ -160,6 +161,7 @@ def _deployment(row: Row, home: Path) -> Deployment:
         "model": lambda text: str(home / text.replace("\\", "/")),
         "mask": _boxes,
         "region": _box,
+        "scale": lambda _: row.number("scale", lambda scale: scale < 1000),
         "frame_rate": lambda _: row.number("frame_rate", lambda rate: rate <= MAX_FRAME_RATE),
         "frame_interval_s": lambda text: _clock_seconds(text) if ":" in text else row.number("frame_interval_s"),
         "correction_s": lambda text: _clock_seconds(text) if ":" in text else row.number("correction_s"),

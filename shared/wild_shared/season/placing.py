@@ -51,11 +51,9 @@ class Placed:
     def pace(self) -> float:
         """Milliseconds on the clock for each second of the file: 1,000, unless it is a time-lapse."""
         interval, recording = self.deployment.frame_interval_s, self.recording
-        return 1000 * (
-            interval * recording.frames / recording.duration_s
-            if interval and recording.frames and recording.duration_s
-            else 1
-        )
+        if interval and recording.frames and recording.duration_s:
+            return 1000 * interval * recording.frames / recording.duration_s
+        return 1000
 
     @property
     def length(self) -> int:
@@ -119,13 +117,13 @@ def _rows_by_name(names: list[str], listed: Iterable[str]) -> dict[str, str]:
     paths = {name: path_parts(name.casefold()) for name in names if rows}
     found: dict[str, str] = {}
     for name, parts in paths.items():
-        ends = (*tails(parts), *tails((*parts[:-1], splitext(parts[-1])[0])))
+        ends = (*tails(parts), *tails(path_parts(splitext(name)[0].casefold())))
         if row := next((rows[end] for end in ends if end in rows), None):
             found[name] = row
     if repeated := [row for row, uses in Counter(found.values()).items() if uses > 1]:
         raise InputError(f"the start of {repeated[0]!r} fits several files; give its folder, name and ending")
     used, longer = set(found.values()), dict[str, list[str]]()
-    by_path = {parts: name for name, parts in paths.items()}
+    by_path = {parts: name for name, parts in paths.items() if len(parts) > 1}  # a folder must agree too
     for parts, row in rows.items():
         if row not in used and (named := next((by_path[end] for end in tails(parts) if end in by_path), None)):
             longer.setdefault(named, []).append(row)

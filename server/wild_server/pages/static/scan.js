@@ -41,7 +41,7 @@ onSubmit($("#job"), (fields, button) =>
     const videos = chosen().map(({ path, sha256 }) => ({ name: path.slice(Number(fields.get("depth"))).join("/"), sha256 }));
     if (!videos.length) return toast("choose at least one video", true);
     const analysis = JSON.parse(fields.get("regions"));
-    for (const name of ["fps", "stride", "smooth_s", "frame_rate"]) if (fields.get(name)) analysis[name] = Number(fields.get(name));
+    for (const name of ["fps", "stride", "scale", "smooth_s", "frame_rate"]) if (fields.get(name)) analysis[name] = Number(fields.get(name));
     const name = fields.get("name").trim() || $("[name=name]").placeholder;
     const replication = fields.has("adaptive") ? "adaptive" : "quorum";
     const job = await api("POST", "/jobs", { name, model: fields.get("model"), audience: fields.get("audience"), replication, analysis, videos });
