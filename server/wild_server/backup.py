@@ -3,7 +3,7 @@
 import os
 import shutil
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -35,8 +35,8 @@ def back_up(site: Site, target: Path) -> int:
             shutil.rmtree(left)
         with TemporaryDirectory(prefix=_SCRATCH, dir=target) as scratch:
             _snapshot(site.database, draft := Path(scratch, SNAPSHOT))
-            if (target / SNAPSHOT).exists() and _founding(target / SNAPSHOT) not in (None, _founding(draft)):
-                raise InputError(f"{target} is the backup of another deployment; check --data, or name a new folder")
+            if (target / SNAPSHOT).exists() and not _continues(draft, target / SNAPSHOT):
+                raise InputError(f"{target} is a backup of another deployment, or a later one; name a new folder")
             sizes = _listed_files(draft)
             copies.remove(*(digest for digest in copies if _is_torn(copies.path(digest), sizes.get(digest))))
             faults = copy_files(sizes.keys(), source, copies, Path(scratch))
@@ -66,13 +66,15 @@ def restore(source: Path, folder: Path, database_url: str | None = None, storage
                 with target.read() as db:
                     require_empty(db)
             faults = fill_place(place, digests, FolderStore(source / "files"), scratch_of(folder))
+            if 2 * len(faults) > len(digests):
+                require_whole(faults, "most files cannot be copied, so nothing is restored")
             if database_url:
                 with closing(snapshot), snapshot.read() as db:
                     copy_tables(db, target)
                 (folder / ELSEWHERE_FILE).touch()
             else:
                 _put_in_place(draft, folder / DATABASE_FILE)
-            mark_as_its_own(target, place)
+            mark_as_its_own(target, place)  # the files that `pair` would know it by may be the lost ones
             pair(target, place)
     require_whole(faults, "the rest is restored")
     return len(digests)
@@ -99,12 +101,14 @@ def _put_in_place(draft: Path, target: Path) -> None:
     sync_folder(target.parent)
 
 
-def _founding(database: Path) -> float | None:
-    """When its first account was made, which no move or restore changes. None if it is unreadable."""
-    with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(database)) as db:
-        created: float | None = db.execute("SELECT min(created) FROM accounts").fetchone()[0]
-        return created
-    return None
+def _continues(new: Path, old: Path) -> bool:
+    """Whether the last thing that the old snapshot logged is in the new one's log too. An unreadable one is no loss."""
+    with closing(sqlite3.connect(old)) as before, closing(sqlite3.connect(new)) as now:
+        try:
+            last = before.execute("SELECT id, time FROM log ORDER BY id DESC LIMIT 1").fetchone()
+        except sqlite3.DatabaseError:
+            return True
+        return not last or bool(now.execute("SELECT 1 FROM log WHERE id = ? AND time = ?", last).fetchone())
 
 
 def _is_torn(copy: Path, size: int | None) -> bool:

@@ -226,7 +226,11 @@ def test_a_backup_never_replaces_that_of_another_deployment(old, tmp_path):
     restore(tmp_path / "backup", tmp_path / "restored")
     with Site(tmp_path / "restored") as site:
         assert everything(site) == before
-        back_up(site, tmp_path / "backup")
+    with served(folder) as api:
+        api.account("researcher").submit(api.clip(seed=5))
+        back_up(api.site, tmp_path / "backup")
+    with Site(tmp_path / "restored") as twin, pytest.raises(InputError, match="or a later one"):
+        back_up(twin, tmp_path / "backup")
 
 
 def test_a_torn_copy_is_mended_and_a_lost_file_stops_neither_backup_nor_restore(old, tmp_path):

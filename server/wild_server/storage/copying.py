@@ -47,7 +47,7 @@ def fill_place(place: Place, digests: Set[str], source: Store, scratch: Path) ->
 def require_whole(faults: list[str], outcome: str) -> None:
     if faults:
         named = f"{', '.join(sorted(faults)[:5])}{f' and {len(faults) - 5:,} more' * (len(faults) > 5)}"
-        raise InputError(f"{outcome}: the stored file {named}; upload it again, or take it from another backup")
+        raise InputError(f"{outcome}: the stored file {named}; upload it again, or use another backup")
 
 
 def is_empty(db: sa.Connection) -> bool:
