@@ -35,7 +35,7 @@ def trained_on_the_first_seconds(video, folder):
     scene = NestScene(STAY, NEST_SIZE)
     rows = [",".join(map(str, (frame, *scene.box(frame / 10)))) for frame in range(0, 60, 6)]
     (folder / "boxes.csv").write_text("\n".join(["frame,x,y,w,h", *rows]))
-    return wild.train(video, boxes=folder / "boxes.csv", epochs=4)
+    return wild.train(video, boxes=folder / "boxes.csv")
 
 
 def answers(video, model, folder):
