@@ -131,5 +131,10 @@ def test_a_backup_made_in_mid_job_is_restored_and_finished(cluster, inputs, tmp_
     assert series(tmp_path / "out") == series(inputs / "detected")
 
     next(tmp_path.glob("backup/files/*/*")).write_text("rot")
-    assert "is damaged" in run("wild_server", "restore", tmp_path / "backup", "--data", tmp_path / "other").stderr
-    assert not (tmp_path / "other" / "wildgrid.db").exists()
+    partly = run("wild_server", "restore", tmp_path / "backup", "--data", tmp_path / "other")
+    assert partly.returncode == 1 and "the rest is restored" in partly.stderr and "is damaged" in partly.stderr
+    shutil.rmtree(tmp_path / "backup/files")
+    assert (
+        "nothing is restored" in run("wild_server", "restore", tmp_path / "backup", "--data", tmp_path / "none").stderr
+    )
+    assert not (tmp_path / "none" / "wildgrid.db").exists()
