@@ -33,8 +33,9 @@ def read_labels(videos: dict[Path, VideoIndex], boxes: Sequence[Path], presence:
     """Labels for each video. A kind of table comes once for each video, in order, or has a `video` column."""
     labels = {path: Labels(np.full(index.frame_count, UNKNOWN, np.int8)) for path, index in videos.items()}
     for path, header, rows in _tables(list(videos), presence, ("start_frame", "end_frame"), "--presence"):
-        _require_no_other_answers(header, rows)
-        _add_presence(labels[path].presence, rows, partial="present" in header)
+        if not (partial := "present" in header):
+            _require_no_other_answers(rows)
+        _add_presence(labels[path].presence, rows, partial=partial)
     for path, _, rows in _tables(list(videos), boxes, ("frame", "x", "y", "w", "h"), "--boxes"):
         for row in rows:
             _add_box(labels[path], row, videos[path].stream.size)
@@ -81,9 +82,9 @@ def _frame(row: Row, column: str, count: int) -> int:
     return frame
 
 
-def _require_no_other_answers(header: list[str], rows: list[Row]) -> None:
+def _require_no_other_answers(rows: list[Row]) -> None:
     """Without a column `present` every row means present, which another column must not seem to deny."""
-    for row in () if "present" in header else rows:
+    for row in rows:
         for column, cell in row.cells.items():
             word = cell.lower().removesuffix(".0")
             if word == "absent" or (column in _LIKE_PRESENT and word in ("0", "false", "no", "off", "empty")):

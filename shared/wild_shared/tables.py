@@ -23,8 +23,14 @@ _SPACING = re.compile(r"[\s-]+")
 _FORMULA = ("=", "+", "-", "@")
 """What a spreadsheet takes for the start of one."""
 _COUNTS = ("frame", "start_frame", "end_frame")
-_SYNONYMS = {"width": "w", "height": "h", "start": "start_frame", "end": "end_frame", "file": "video"}
-_SYNONYMS |= {"presence": "present"}
+_SYNONYMS = {
+    "width": "w",
+    "height": "h",
+    "start": "start_frame",
+    "end": "end_frame",
+    "file": "video",
+    "presence": "present",
+}
 
 
 @dataclass(eq=False)

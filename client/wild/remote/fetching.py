@@ -19,7 +19,7 @@ def fetch_video(
     download: Callable[[str, Path], None], video: JobVideo, output: Path, source: Path | None, *, revised: bool = False
 ) -> Outcome:
     """`source` is the footage on this machine, if it is known. `revised` says that earlier downloads may be wrong."""
-    folder = ResultFolder(output / video.name, source)
+    folder, shortfall = ResultFolder(output / video.name, source), _shortfall(video)
     try:
         if video.problem:
             raise InputError(video.problem)
@@ -32,7 +32,7 @@ def fetch_video(
         series = Series.from_bytes(contents[SCAN_FILE])
         if video.validated == video.units and not series.features["decoded"].any():
             raise InputError("no frame of the file can be decoded; copy it from the camera again")
-        if (shortfall := _shortfall(video)) and not revised and _is_fuller(folder.stored_series(), series):
+        if shortfall and not revised and _is_fuller(folder.stored_series(), series):
             raise InputError(f"{shortfall}, so the fuller results in {folder.path} were kept")
         folder.claim(series.scan)
         (folder.path / RECORD_FILE).unlink(missing_ok=True)
@@ -41,7 +41,7 @@ def fetch_video(
         notes, events = folder.findings()
     except (InputError, OSError, Refused) as error:
         return Outcome(video.name, source, error=explain(error))
-    return Outcome(video.name, source, folder.path, notes, _shortfall(video), events_csv=events)
+    return Outcome(video.name, source, folder.path, notes, shortfall, events_csv=events)
 
 
 def _is_fuller(stored: Series | None, fetched: Series) -> bool:

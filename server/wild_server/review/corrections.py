@@ -93,7 +93,8 @@ def last_correction(db: sa.Connection, video: Row) -> int | None:
 
 def behaviours_of(db: sa.Connection, owner: int) -> dict[str, State]:
     known = {name: meaning.state for name, meaning in BEHAVIOURS.items()}
-    rows = db.execute(_corrections_by(owner).order_by(corrections.c.id.desc()).limit(_RECENT)).all()
+    recent = sa.select(corrections.c.marks).join(entries).where(entries.c.account_id == owner)
+    rows = db.execute(recent.order_by(corrections.c.id.desc()).limit(_RECENT)).all()
     own = {mark["behaviour"]: mark["state"] for row in rows[::-1] for mark in row.marks}
     return known | {name: State(state) for name, state in sorted(own.items()) if name not in known}
 

@@ -32,7 +32,7 @@ _RESTLESS = 0.15
 _REACH = 0.33
 """How high that patch's level may rise."""
 _LULL = 8
-"""Moments."""
+"""In moments: the longest pause between high scores that is still the animal."""
 
 _STIRRING = 0.25
 """Of the animal's typical score: the most that its empty place's moves within a moment."""

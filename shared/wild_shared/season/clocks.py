@@ -14,7 +14,7 @@ _YEAR_FIRST = re.compile(
     r"""(?x) (?<!\d) (?P<Y>(?:19|20)\d\d) [-_.]? (?P<m>\d\d) [-_.]? (?P<d>\d\d)
     (?: (?P<iso>T) | [-_ ]? (?P<apart>/) [-_T ]? | [-_T ]{0,3})
     (?P<H>\d\d) [-_.:h]? (?P<M>\d\d) [-_.:m]? (?P<S>\d\d)
-    (?(apart) (?:\d{3}){0,2} | (?:\d{2,9})?) (?!\d)  # a fraction of a second; other digits make it a counter
+    (?(apart) (?:\d{3}){0,2} | (?:\d{2,9})?) (?!\d)  # a fraction or a serial; else it is all a counter
     (?P<z> (?:Z | [-_ ]?UTC(?![ ]?[-+]\d)) (?![a-zA-Z]) | \+\d\d:?\d\d(?!\d)
         | (?(iso) -(?:0\d|1[0-2]):?[03]0(?!\d) | (?!)))?
     (?: [-_. ]? (?P<p>[AaPp][Mm]) (?![a-zA-Z\d]))?"""
